@@ -1,0 +1,37 @@
+"""Names for array types, and an order on floats that bisection can use."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+FLOAT64_MAX = float(np.finfo(np.float64).max)
+_MAGNITUDE_BITS = np.int64(2**63 - 1)
+
+
+def _mirror(bits: Ints) -> Ints:
+    """Map a float64's bits to an integer with the same order, and back."""
+    return bits ^ ((bits >> 63) & _MAGNITUDE_BITS)
+
+
+def last_float_where(holds: Callable[[Floats], Bools], low: Floats, high: Floats) -> Floats:
+    """The largest float64 in each [low, high] at which `holds`, or -inf if it fails at `low`.
+
+    `holds` judges an array of that shape, and must be true up to some point and false after it.
+
+    >>> last_float_where(lambda z: z * 2 <= 3, np.array([0.0]), np.array([9.0]))
+    array([1.5])
+    """
+    low = np.array(low, dtype=np.float64)
+    good = _mirror(low.view(np.int64))
+    bad = _mirror(np.array(high, dtype=np.float64).view(np.int64)) + 1
+    while (good + 1 < bad).any():
+        middle = (good >> 1) + (bad >> 1) + (good & bad & 1)  # the sum could overflow
+        passes = holds(_mirror(middle).view(np.float64))
+        good, bad = np.where(passes, middle, good), np.where(passes, bad, middle)
+    return np.where(holds(low), _mirror(good).view(np.float64), -np.inf)

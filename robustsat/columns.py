@@ -1,0 +1,226 @@
+"""What a model accepts as input, and how users' rows become float64 and back."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from robustsat.arrays import FLOAT64_MAX, Bools, Floats
+from robustsat.errors import InputError
+
+
+@dataclass(frozen=True)
+class Categories:
+    """A categorical column. Encoded rows, and so the splits, hold a position in `values`."""
+
+    values: tuple[Hashable, ...]
+    allows_unseen: bool = False  # then any other value has the position len(values)
+    whole_numbers: bool = False  # the library truncates codes, so a fraction is not "unseen"
+
+    @cached_property
+    def _positions(self) -> dict[Hashable, int]:
+        return {value: position for position, value in enumerate(self.values)}
+
+    def position(self, value: Any) -> float:
+        """Raises ValueError for a value that the model does not accept."""
+        if value in self._positions:
+            return self._positions[value]
+        if _is_missing(value):
+            return np.nan
+        if not self.allows_unseen or (self.whole_numbers and not float(value).is_integer()):
+            raise ValueError(value)
+        return len(self.values)
+
+
+class Rows(NamedTuple):
+    """Rows in the model's column order."""
+
+    values: Floats  # C-ordered float64; NaN is missing
+    raw: np.ndarray  # as the user gave them; the same array unless there are categories
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """The inputs of a model. `lower` and `upper` end the finite values that it accepts."""
+
+    lower: Floats
+    upper: Floats
+    allows_nan: Bools
+    names: tuple[str, ...] | None = None
+    categories: dict[int, Categories] = field(default_factory=dict)
+    bits: bool = False  # every column is 0 or 1
+    underscored: bool = False  # the library wrote underscores for the spaces in names
+
+    @classmethod
+    def numeric(
+        cls, count: int, limit: float = FLOAT64_MAX, allows_nan: bool = False, **details: Any
+    ) -> Columns:
+        """Columns that all accept [-limit, limit]."""
+        ends = np.full(count, float(limit))
+        return cls(-ends, ends, np.full(count, allows_nan), **details)
+
+    @classmethod
+    def boolean(cls, count: int) -> Columns:
+        return cls(np.zeros(count), np.ones(count), np.zeros(count, dtype=bool), bits=True)
+
+    def __len__(self) -> int:
+        return len(self.lower)
+
+    def name(self, position: int) -> str:
+        return self.names[position] if self.names else f"x{position}"
+
+    def spelling(self, name: Any) -> str:
+        """A user's column name as the model would have recorded it."""
+        return str(name).replace(" ", "_") if self.underscored else str(name)
+
+    def position(self, feature: Any) -> int:
+        """The position of a feature that is given by position or by name."""
+        if isinstance(feature, Integral) and not isinstance(feature, bool):
+            if 0 <= int(feature) < len(self):
+                return int(feature)
+            raise InputError(f"got feature {feature}; expected 0 to {len(self) - 1}")
+        names = [self.name(position) for position in range(len(self))]
+        if self.spelling(feature) not in names:
+            raise InputError(f"got feature {feature!r}; expected one of {abbreviate(names)}")
+        return names.index(self.spelling(feature))
+
+    def encode(self, X: Any) -> Rows:
+        """Check a table of rows, and match its named columns by name."""
+        raw = self._as_array(self._select_by_name(X))
+        if raw.ndim == 1 and raw.size == 0:
+            raw = raw.reshape(0, len(self))
+        if raw.ndim != 2:
+            raise InputError(f"got shape {raw.shape}; expected rows of {len(self)} features")
+        if raw.shape[1] != len(self):
+            raise InputError(f"got {raw.shape[1]} features; the model expects {len(self)}")
+        values = self._as_floats(raw)
+        self._check_range(values)
+        return Rows(values, raw if self.categories else values)
+
+    def encode_point(self, x: Any) -> Rows:
+        """Check one row: a sequence, a Series, a mapping from names, or a table of one row."""
+        if hasattr(x, "keys") and not hasattr(x, "columns"):
+            names, cells = zip(*x.items(), strict=True) if len(x) else ((), ())
+            order = self._order_of(names)
+            x = cells if order is None else [cells[position] for position in order]
+        point = self._as_array(self._select_by_name(x))
+        if point.ndim not in (1, 2) or (point.ndim == 2 and len(point) != 1):
+            raise InputError(f"got shape {point.shape}; expected one point of {len(self)} features")
+        return self.encode(point.reshape(1, -1))
+
+    def decode(self, points: Floats, origins: Rows | None = None) -> np.ndarray:
+        """Encoded points in the user's terms. What equals its origin keeps its raw value."""
+        if not self.categories:
+            return points
+        decoded = points.astype(object)
+        for column, categories in self.categories.items():
+            for row, position in enumerate(points[:, column]):
+                if origins is not None and not abs(position - origins.values[row, column]) > 0:
+                    decoded[row, column] = origins.raw[row, column]
+                elif not np.isnan(position):
+                    decoded[row, column] = categories.values[int(position)]
+        numeric = all(isinstance(cell, int | float | np.number) for cell in decoded.flat)
+        return decoded.astype(np.float64) if numeric else decoded
+
+    def _order_of(self, given: Any) -> list[int] | None:
+        """Where our columns stand among `given` names; None if either side has no names."""
+        if self.names is None:
+            return None
+        spelled = [self.spelling(name) for name in given]
+        counts = Counter(spelled)
+        if missing := [name for name in self.names if name not in counts]:
+            if not any(isinstance(name, str) for name in given):
+                return None
+            raise InputError(f"got columns {abbreviate(spelled)}; missing {abbreviate(missing)}")
+        if repeated := [name for name in self.names if counts[name] > 1]:
+            raise InputError(f"got more than one column named {abbreviate(repeated)}")
+        positions = {name: position for position, name in enumerate(spelled)}
+        return [positions[name] for name in self.names]
+
+    def _select_by_name(self, X: Any) -> Any:
+        if not hasattr(X, "columns"):
+            return X
+        given = list(X.columns)
+        order = self._order_of(given)
+        if order is None or order == list(range(len(given))):
+            return X
+        return X[[given[position] for position in order]]
+
+    def _as_array(self, X: Any) -> np.ndarray:
+        if hasattr(X, "toarray"):
+            raise InputError("got a sparse matrix, whose absent entries may mean 0 or missing; "
+                             "expected dense rows")  # fmt: skip
+        try:
+            return np.asarray(X, dtype=object if self.categories else None)
+        except ValueError as error:
+            raise InputError(f"got ragged rows; expected {len(self)} features in each") from error
+
+    def _as_floats(self, raw: np.ndarray) -> Floats:
+        if raw.dtype.kind in "biuf":
+            return np.ascontiguousarray(raw, dtype=np.float64)
+        if raw.dtype.kind not in "OUS":
+            raise InputError(f"got values of type {raw.dtype}; expected real numbers")
+        values = np.empty(raw.shape)
+        for column in range(len(self)):
+            values[:, column] = self._column_as_floats(raw[:, column].tolist(), column)
+        return values
+
+    def _column_as_floats(self, cells: list[Any], column: int) -> list[float]:
+        categories = self.categories.get(column)
+        convert = categories.position if categories else _number
+        values: list[float] = []
+        try:
+            values.extend(map(convert, cells))
+        except (TypeError, ValueError, OverflowError) as error:
+            expected = f"one of {abbreviate(categories.values)}" if categories else "a number"
+            raise self.bad_cell(len(values), column, cells[len(values)], expected) from error
+        return values
+
+    def _check_range(self, values: Floats) -> None:
+        if self.bits:
+            accepted = (values == 0) | (values == 1)
+        else:
+            accepted = (values >= self.lower) & (values <= self.upper)
+        if accepted.all():
+            return
+        accepted |= np.isnan(values) & self.allows_nan
+        if not accepted.all():
+            row, column = np.argwhere(~accepted)[0]
+            span = f"a finite number from {self.lower[column]:g} to {self.upper[column]:g}"
+            raise self.bad_cell(row, column, values[row, column], "0 or 1" if self.bits else span)
+
+    def bad_cell(self, row: int, column: int, value: Any, expected: str) -> BadCell:
+        shown = value.item() if isinstance(value, np.generic) else value
+        return BadCell(int(row), self.name(column), f"got {shown!r}; expected {expected}")
+
+
+class BadCell(InputError):
+    """A bad value in a table. A caller that reads in chunks may renumber `row`."""
+
+    def __init__(self, row: int, column: str, problem: str) -> None:
+        super().__init__(row, column, problem)
+        self.row, self.column, self.problem = row, column, problem
+
+    def __str__(self) -> str:
+        return f"row {self.row}, column {self.column}: {self.problem}"
+
+
+def abbreviate(items: Any, most: int = 12) -> str:
+    """A list for an error message."""
+    shown = [repr(item.item() if isinstance(item, np.generic) else item) for item in items]
+    return ", ".join(shown[:most]) + (f", ... ({len(shown)} in all)" if len(shown) > most else "")
+
+
+def _is_missing(value: Any) -> bool:
+    # The last test recognises pandas.NA without importing pandas.
+    return value is None or ((value != value) is not False and str(value) in ("nan", "<NA>"))
+
+
+def _number(value: Any) -> float:
+    return np.nan if _is_missing(value) else float(value)

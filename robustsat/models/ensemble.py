@@ -1,0 +1,79 @@
+"""The one exact form of every tree model."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from robustsat.arrays import Floats, Ints
+from robustsat.columns import Columns
+from robustsat.models.evaluate import Adder, fastest_adder
+from robustsat.models.rules import Rule
+from robustsat.models.trees import LEAF, Trees
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ensemble:
+    """A tree model as `rs.load` returns it: a rule applied to sums of leaves.
+
+    The sums start at `base`. Each tree in turn adds its leaf's row of `values` to the sums from
+    `output[tree]` on, rounding to the dtype that `values` and `base` share.
+    """
+
+    trees: Trees
+    values: Floats  # (nodes, 1), or (nodes, sums) where a leaf feeds every sum; 0 at splits
+    output: Ints  # int32, one per tree
+    base: Floats  # one per sum
+    rule: Rule
+    columns: Columns
+    classes: np.ndarray | None  # the labels in the rule's order; None for a regressor
+    source: str  # what was read, such as "XGBClassifier"
+    # The library's own single-threaded predict, on rows as `Columns.decode` gives them.
+    live_predict: Callable[[np.ndarray], np.ndarray] | None = field(default=None)
+
+    def sums(self, X: Floats, adder: Adder | None = None) -> Floats:
+        """The sums of encoded rows."""
+        sums = np.empty((len(X), len(self.base)), self.base.dtype)
+        sums[:] = self.base
+        adder = adder or fastest_adder(len(X) * len(self.output))
+        adder(self.trees, self.values, self.output, X, sums)
+        return sums
+
+    def decide(self, X: Floats) -> np.ndarray:
+        """For encoded rows: positions in `classes`, or a regressor's outputs."""
+        return self.rule.apply(self.sums(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """What the source model predicts for these rows, as float64."""
+        decided = self.decide(self.columns.encode(X).values)
+        return decided if self.classes is None else self.classes[decided]
+
+    @cached_property
+    def digest(self) -> str:
+        """SHA-256 of all that decides a prediction for an encoded row."""
+        columns = self.columns
+        arrays = (*self.trees, self.values, self.output, self.base, columns.lower, columns.upper)
+        header = [type(self.rule).__name__, asdict(self.rule), [a.shape for a in arrays]]  # type: ignore[arg-type]
+        digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
+        for array in arrays:
+            digest.update(array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes())
+        return digest.hexdigest()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickles carry the exact form alone: no cache, and no need for the source library."""
+        fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return fields | {"live_predict": None}
+
+    def __repr__(self) -> str:
+        task = "regressor" if self.classes is None else f"{len(self.classes)} classes"
+        return (
+            f"<Ensemble from {self.source}: {len(self.output)} trees, "
+            f"{np.count_nonzero(self.trees.feature == LEAF)} leaves, "
+            f"{len(self.columns)} features, {task}>"
+        )

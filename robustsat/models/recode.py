@@ -1,0 +1,31 @@
+"""A model's splits, restated on the variables of a space."""
+
+import numpy as np
+
+from robustsat.models.trees import LEAF, Trees
+from robustsat.space import Space
+
+
+def recode(trees: Trees, space: Space) -> Trees:
+    """The same nodes, so that variables reach the leaves that their decoded row would."""
+    if not space.integer.any():
+        return trees
+    counts = np.diff(trees.cut_start)
+    cuts = np.where(space.integer[trees.feature_of_cut()], np.floor(trees.cuts), trees.cuts)
+    chosen = [column for choice in space.choices for column in choice.columns]
+    is_set = (trees.feature != LEAF) & space.integer[trees.feature] & (counts > 1)
+    nodes = np.flatnonzero(is_set | np.isin(trees.feature, chosen))
+    feature, pieces, done = trees.feature.copy(), [], 0
+    recoded: dict[tuple[int, bytes], tuple[int, np.ndarray]] = {}
+    for node in nodes.tolist():
+        key = int(trees.feature[node]), trees.cuts_of(node).tobytes()
+        if key not in recoded:
+            recoded[key] = space.recode_split(key[0], trees.cuts_of(node))
+        feature[node], new_cuts = recoded[key]
+        pieces += [cuts[done : trees.cut_start[node]], new_cuts]
+        counts[node], done = len(new_cuts), trees.cut_start[node + 1]
+    return trees._replace(
+        feature=feature,
+        cut_start=np.concatenate([[0], np.cumsum(counts)]).astype(np.int32),
+        cuts=np.concatenate([*pieces, cuts[done:]]),
+    )

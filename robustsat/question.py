@@ -1,0 +1,118 @@
+"""What an engine is asked, and what it answers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from robustsat.arrays import Bools, Floats
+from robustsat.columns import Columns
+from robustsat.concepts import Concept
+from robustsat.errors import InputError
+from robustsat.models.ensemble import Ensemble
+from robustsat.space import Space
+
+Model = Concept | Ensemble
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """Is there a point in the ball where `model` is wrong?
+
+    Without a target, each row has a *reference*: the position of its label in `model.classes`,
+    or for a regressor the pair (low, high) of outputs that it allows. With a target, which takes
+    the same encoded rows, wrong means another label than the target's; references are ignored.
+    """
+
+    model: Model
+    space: Space
+    target: Model | None = None
+
+    def is_wrong(self, points: Floats, references: np.ndarray) -> Bools:
+        """The bit-exact judgement of points in the space's variables."""
+        rows = self.space.decode(points)
+        decided = self.model.decide(rows)
+        if self.target is not None:
+            return decided != self.target_classes()[self.target.decide(rows)]
+        if self.model.classes is None:
+            return (decided < references[:, 0]) | (decided > references[:, 1])
+        return decided != references
+
+    def target_classes(self) -> np.ndarray:
+        """The position in `model.classes` of each class of the target, or -1."""
+        assert self.target and self.target.classes is not None and self.model.classes is not None
+        positions = {label: k for k, label in enumerate(self.model.classes.tolist())}
+        return np.array([positions.get(label, -1) for label in self.target.classes.tolist()])
+
+
+class Status(IntEnum):
+    UNKNOWN = 0
+    ROBUST = 1
+    VULNERABLE = 2
+
+
+class Answers(NamedTuple):
+    status: np.ndarray  # int8 values of Status, one per row
+    witnesses: Floats  # one row each; at a vulnerable row, a wrong point of its ball
+    evidence: dict[int, Any]  # for each robust row, if a proof was asked for
+
+
+class Engine(Protocol):
+    """Built from a Question, and then reused, by one thread at a time."""
+
+    def solve(
+        self,
+        points: Floats,
+        references: np.ndarray,
+        timeout: float | None = None,
+        proof: bool = False,
+        radii: Floats | None = None,
+    ) -> Answers:
+        """Answer each row within `timeout` seconds, in `space.with_radius(radii[row])` if given.
+
+        Every witness has passed `is_wrong` and `Space.contains`. Ctrl-C raises KeyboardInterrupt
+        within a second and leaves the engine usable.
+        """
+
+
+def shared_columns(model: Model, target: Model | None) -> Columns:
+    """The inputs that both a model and its target accept."""
+    ours = model.columns
+    if target is None:
+        return ours
+    theirs = target.columns
+    if model.classes is None or target.classes is None:
+        raise InputError("got a regressor with target=; expected two classifiers")
+    if len(ours) != len(theirs):
+        raise InputError(f"got a target of {len(theirs)} features; the model has {len(ours)}")
+    if not set(model.classes.tolist()) & set(target.classes.tolist()) and len(
+        model.classes
+    ) > 1 < len(target.classes):
+        raise InputError(
+            f"got a target with the labels {target.classes.tolist()}; "
+            f"expected some of the model's {model.classes.tolist()}"
+        )
+    if ours.categories != theirs.categories:
+        raise InputError("got a target with other categories than the model's; expected the same")
+    if (
+        ours.names
+        and theirs.names
+        and any(
+            a.replace(" ", "_") != b.replace(" ", "_")
+            for a, b in zip(ours.names, theirs.names, strict=True)
+        )
+    ):
+        raise InputError(f"got a target with the columns {theirs.names}; expected {ours.names}")
+    named = ours if ours.names else theirs
+    return Columns(
+        np.maximum(ours.lower, theirs.lower),
+        np.minimum(ours.upper, theirs.upper),
+        ours.allows_nan & theirs.allows_nan,
+        named.names,
+        ours.categories,
+        ours.bits or theirs.bits,
+        named.underscored,
+    )

@@ -1,0 +1,242 @@
+"""A threat applied to a model's columns: the geometry that engines and checkers share.
+
+Engines see one *variable* per column. A category becomes the position of its value, and a
+one-hot group becomes the position of its 1, held in its first column while the others stay 0.
+Such variables are *nominal*: whole numbers whose distance means nothing.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from robustsat.arrays import Bools, Floats
+from robustsat.columns import Columns, abbreviate
+from robustsat.errors import InputError
+from robustsat.threats import Domain, Threat, per_feature
+
+
+class Choice(NamedTuple):
+    """Columns that together hold one of a few patterns. The variable is `columns[0]`."""
+
+    columns: list[int]
+    patterns: Floats  # one row for each value of the variable
+    expected: str
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """All arrays have one entry per variable."""
+
+    columns: Columns
+    norm: str
+    radius: float  # the budget under Hamming, L1 and L2; under L∞ only `down` and `up` count
+    down: Floats
+    up: Floats
+    lower: Floats
+    upper: Floats
+    integer: Bools
+    nominal: Bools  # a change costs 1 under Hamming, and nothing under the other norms
+    movable: Bools
+    choices: tuple[Choice, ...]
+    constrained: bool  # there is a domain, so rows have to be checked against it
+
+    @classmethod
+    def of(cls, threat: Threat, columns: Columns) -> Space:
+        domain = threat.domain or Domain()
+        lower, upper = _bounds(domain, columns)
+        choices = _choices(domain, columns, lower, upper)
+        integer = _mask(domain.integer, columns) | columns.bits
+        frozen, free = _mask(domain.frozen, columns), _mask(domain.free, columns)
+        nominal = _mask(columns.categories, columns)
+        for column, categories in columns.categories.items():
+            lower[column], upper[column] = 0, len(categories.values) - 1
+        for members, patterns, _ in choices:
+            nominal[members], lower[members], upper[members] = True, 0, 0
+            upper[members[0]] = len(patterns) - 1
+            frozen[members], free[members] = frozen[members].all(), free[members].any()
+        if stray := np.flatnonzero(free & ~nominal).tolist():
+            names = abbreviate(map(columns.name, stray))
+            raise InputError(f"got free={names}; expected categories or one-hot groups")
+        movable = ~frozen & (~nominal | free | (threat.norm == "hamming"))
+        down, up = (_limited(reach, nominal, movable) for reach in threat.reach(columns))
+        radius = math.inf if threat.norm == "linf" else float(threat.radius)
+        return cls(
+            columns, threat.norm, radius, down, up, lower, upper,
+            integer | nominal, nominal, movable, choices, threat.domain is not None,
+        )  # fmt: skip
+
+    def with_radius(self, radius: float) -> Space:
+        """The same norm and domain, with one radius for every feature."""
+        if self.norm == "hamming":
+            return replace(self, radius=radius)
+        reach = _limited(np.full(len(self.down), radius), self.nominal, self.movable)
+        return replace(
+            self, radius=math.inf if self.norm == "linf" else radius, down=reach, up=reach
+        )
+
+    def encode(self, X: Floats) -> Floats:
+        """The variables of encoded rows. A row outside the domain is an error."""
+        if not self.constrained:
+            return X
+        self._check_numbers(X)
+        points = X.copy()
+        for members, patterns, expected in self.choices:
+            matches = _match(X[:, members], patterns)
+            missing = np.isnan(X[:, members[0]]) & (len(members) == 1)
+            for row in np.flatnonzero((matches < 0) & ~missing)[:1]:
+                raise self.columns.bad_cell(row, members[0], X[row, members].tolist(), expected)
+            points[:, members] = 0
+            points[:, members[0]] = np.where(missing, np.nan, matches)
+        return points
+
+    def decode(self, points: Floats) -> Floats:
+        """The inverse of `encode`."""
+        X = points.copy() if self.choices else points
+        for members, patterns, _ in self.choices:
+            present = np.flatnonzero(~np.isnan(points[:, members[0]]))
+            X[np.ix_(present, members)] = patterns[points[present, members[0]].astype(int)]
+        return X
+
+    def box(self, x: Floats) -> tuple[Floats, Floats]:
+        """The least and greatest value of each variable in the ball; NaN where x is NaN."""
+        with np.errstate(over="ignore"):
+            low, high = np.maximum(x - self.down, self.lower), np.minimum(x + self.up, self.upper)
+        low = np.where(self.integer, np.ceil(low), low)
+        high = np.where(self.integer, np.floor(high), high)
+        return low, np.maximum(high, x)  # an unseen category lies above the known ones
+
+    @property
+    def budget(self) -> Fraction | None:
+        """The most that all moves may cost together; None if the box is the whole ball."""
+        if math.isinf(self.radius):
+            return None
+        return Fraction(self.radius) ** (2 if self.norm == "l2" else 1)
+
+    def cost(self, variable: int, start: float, end: float) -> Fraction:
+        """What one move takes from the budget, exactly."""
+        if self.norm == "hamming":
+            return Fraction(int(start != end))
+        if self.nominal[variable]:
+            return Fraction(0)
+        return abs(Fraction(end) - Fraction(start)) ** (2 if self.norm == "l2" else 1)
+
+    def total_cost(self, x: Floats, z: Floats) -> Fraction:
+        moved = np.flatnonzero((z < x) | (z > x)).tolist()
+        return sum((self.cost(v, float(x[v]), float(z[v])) for v in moved), Fraction(0))
+
+    def contains(self, x: Floats, z: Floats) -> Bools:
+        """Is each row of z in the ball around that row of x? Exact."""
+        low, high = self.box(x)
+        valid = (low <= z) & (z <= high) & (~self.integer | (z == np.floor(z)))
+        inside = (valid | (np.isnan(x) & np.isnan(z))).all(axis=1)
+        if self.norm == "hamming":
+            return inside & (((z < x) | (z > x)).sum(axis=1) <= self.radius)
+        if (budget := self.budget) is not None:
+            for row in np.flatnonzero(inside):
+                inside[row] = self.total_cost(x[row], z[row]) <= budget
+        return inside
+
+    def above(self, variable: int, cut: float) -> float:
+        """The least value of a variable that lies above a finite cut."""
+        following = math.nextafter(cut, math.inf)
+        return float(np.ceil(following)) if self.integer[variable] else following
+
+    def recode_split(self, column: int, cuts: Floats) -> tuple[int, Floats]:
+        """A split of `Trees` on a column, as a split on a variable with the same left side.
+
+        The cuts of an integer variable become whole, so every cell holds a valid value.
+        """
+        for members, patterns, _ in self.choices:
+            if column in members:
+                goes_right = np.searchsorted(cuts, patterns[:, members.index(column)]) % 2
+                return members[0], np.flatnonzero(np.diff(goes_right, prepend=0)) - 1.0
+        if not self.integer[column]:
+            return column, cuts
+        floors, counts = np.unique(np.floor(cuts), return_counts=True)
+        return column, floors[counts % 2 == 1]
+
+    def _check_numbers(self, X: Floats) -> None:
+        outside = (self.lower > X) | (self.upper < X) | (self.integer & (np.floor(X) < X))
+        for row, column in np.argwhere(outside & ~self.nominal)[:1]:
+            kind = "a whole number" if self.integer[column] else "a number"
+            span = f"{kind} in the domain, from {self.lower[column]:g} to {self.upper[column]:g}"
+            raise self.columns.bad_cell(row, column, X[row, column], span)
+
+
+def _limited(reach: Floats, nominal: Bools, movable: Bools) -> Floats:
+    return np.where(movable, np.where(nominal, np.inf, reach), 0.0)
+
+
+def _mask(features: object, columns: Columns) -> Bools:
+    mask = np.zeros(len(columns), dtype=bool)
+    mask[[columns.position(feature) for feature in features]] = True  # type: ignore[attr-defined]
+    return mask
+
+
+def _bounds(domain: Domain, columns: Columns) -> tuple[Floats, Floats]:
+    lower = np.maximum(per_feature(domain.lower, columns, -np.inf, "lower bounds"), columns.lower)
+    upper = np.minimum(per_feature(domain.upper, columns, np.inf, "upper bounds"), columns.upper)
+    for column in np.flatnonzero(lower > upper)[:1]:
+        raise InputError(
+            f"got the bounds {lower[column]:g} and {upper[column]:g} for {columns.name(column)}; "
+            "expected the lower bound first"
+        )
+    return lower, upper
+
+
+def _choices(domain: Domain, columns: Columns, lower: Floats, upper: Floats) -> tuple[Choice, ...]:
+    """The domain's groups and categories, less the patterns that its other parts forbid."""
+    frozen = _mask(domain.frozen, columns)
+    choices = []
+    for group in domain.one_hot:
+        members = [columns.position(feature) for feature in group]
+        if frozen[members].any() and not frozen[members].all():
+            raise InputError(f"got a partly frozen one-hot group {group}; freeze all of it or none")
+        expected = f"a single 1 among 0s in {abbreviate(map(columns.name, members))}"
+        choices.append(Choice(members, np.eye(len(members)), expected))
+    for feature, values in (domain.categories or {}).items():
+        column = columns.position(feature)
+        patterns = np.unique(_encoded_values(values, column, columns))[:, None]
+        choices.append(Choice([column], patterns, f"one of the domain's {abbreviate(values)}"))
+    used = [column for choice in choices for column in choice.columns]
+    if len(set(used)) < len(used):
+        twice = columns.name(max(used, key=used.count))
+        raise InputError(f"got {twice} twice among groups and categories; expected it once")
+    return tuple(_within(choice, columns, lower, upper) for choice in choices)
+
+
+def _within(choice: Choice, columns: Columns, lower: Floats, upper: Floats) -> Choice:
+    members, patterns, expected = choice
+    if len(members) == 1 and members[0] in columns.categories:
+        return choice  # bounds are about numbers
+    valid = (lower[members] <= patterns) & (patterns <= upper[members])
+    if columns.bits:
+        valid &= patterns == np.floor(patterns)
+    if not valid.all(axis=1).any():
+        raise InputError(f"got bounds that leave no room for {expected}")
+    return choice._replace(patterns=patterns[valid.all(axis=1)])
+
+
+def _encoded_values(values: tuple[object, ...], column: int, columns: Columns) -> list[float]:
+    known = columns.categories.get(column)
+    for value in values:
+        if value not in known.values if known else not isinstance(value, int | float):
+            expected = f"one of {abbreviate(known.values)}" if known else "a number"
+            raise InputError(
+                f"got the category {value!r} for {columns.name(column)}; expected {expected}"
+            )
+    return [known.position(value) if known else float(value) for value in values]  # type: ignore[arg-type]
+
+
+def _match(values: Floats, patterns: Floats) -> np.ndarray:
+    """The position of each row among the patterns, or -1."""
+    if values.shape[1] == 1:
+        guess = np.searchsorted(patterns[:, 0], values[:, 0]).clip(max=len(patterns) - 1)
+    else:
+        guess = patterns.argmax(axis=0)[values.argmax(axis=1)]
+    return np.where((patterns[guess] == values).all(axis=1), guess, -1)
