@@ -5,10 +5,15 @@ A rule is a frozen dataclass of plain numbers and strings, because a model's dig
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from robustsat.arrays import Floats, Ints
+from robustsat.arrays import Floats, Ints, last_float_where
+from robustsat.models import libm
+
+_FLOAT32_EXP_LIMIT = np.float32(88.7)  # XGBoost's sigmoid stops here, short of overflow
+_NORMAL_EXP_LIMIT = 700.0  # exp of no more than this, and its inverse, are normal float64s
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,74 @@ class FirstMaximum(Vote):
         return max(-lowest, highest) * 2.0**-51 + self.divisor * 2.0**-1073
 
 
+@dataclass(frozen=True)
+class ScaledMaximum(Vote):
+    """The first largest of `scale * sum + bias`, for a positive scale."""
+
+    scale: float
+    bias: float
+
+    def apply(self, sums: Floats) -> Ints:
+        return (sums * self.scale + self.bias).argmax(axis=1)
+
+    def blur(self, lowest: float, highest: float) -> float:
+        # Each of two scores is rounded twice, and its product may underflow.
+        largest = max(-lowest, highest) * self.scale + abs(self.bias)
+        return min((largest * 2.0**-50 + 2.0**-1073) / self.scale, 2 * (highest - lowest))
+
+
+@dataclass(frozen=True)
+class Softmax(Vote):
+    """The first largest softmax probability of sums / `divisor`, as rounded in `precision`."""
+
+    precision: str  # "float32" or "float64"
+    divisor: float = 1.0
+
+    def apply(self, sums: Floats) -> Ints:
+        scores = sums / self.divisor
+        winners = scores.argmax(axis=1)
+        behind = scores - scores[np.arange(len(scores)), winners][:, None]
+        close = np.flatnonzero((behind >= -self._gap).argmax(axis=1) != winners)
+        if len(close):
+            powers = libm.exp(behind[close])
+            totals = np.cumsum(powers, axis=1, dtype=np.float64)[:, -1:]  # added in class order
+            winners[close] = (powers / totals.astype(sums.dtype)).argmax(axis=1)
+        return winners
+
+    def blur(self, lowest: float, highest: float) -> float:
+        return self._gap * self.divisor + FirstMaximum(self.divisor).blur(lowest, highest)
+
+    @property
+    def _gap(self) -> float:
+        """A score this far behind has a smaller probability than the leader.
+
+        With u the unit roundoff, the gap is 8u. The leader's power is exactly 1 and the other
+        is under 1 - 6u, while division by their common total can hide a ratio of only 1 - 2u.
+        """
+        return 4 * float(np.finfo(self.precision).eps)
+
+
+@dataclass(frozen=True)
+class OneVersusAll(Vote):
+    """The first largest of the classes' own float64 sigmoids, which tie as they near 0 or 1."""
+
+    divisor: float = 1.0
+    slope: float = 1.0
+
+    def apply(self, sums: Floats) -> Ints:
+        each = Sigmoid(self.divisor, self.slope).apply(sums.reshape(-1, 1))
+        return each.reshape(sums.shape).argmax(axis=1)
+
+    def blur(self, lowest: float, highest: float) -> float:
+        rate, everything = self.slope / self.divisor, 2 * (highest - lowest)
+        reach = max(-lowest, highest) * rate
+        if not reach < _NORMAL_EXP_LIMIT:
+            return everything
+        # log p rises by at least 1 / (1 + e^x) per unit of x and errs by 4 roundings; x by 2.
+        flatness = 1 + float(np.exp(highest * rate))
+        return min((2 * flatness + reach) * 2.0**-50 / rate, everything)
+
+
 class Link(ABC):
     """A regressor: one sum, and an output that never falls as the sum rises."""
 
@@ -70,4 +143,75 @@ class Mean(Link):
         return (sums[:, 0] / self.divisor).astype(np.float64)
 
 
+@dataclass(frozen=True)
+class Affine(Link):
+    """`scale * sum + bias`, for a positive scale."""
+
+    scale: float
+    bias: float
+
+    def apply(self, sums: Floats) -> Floats:
+        return sums[:, 0] * self.scale + self.bias
+
+
+@dataclass(frozen=True)
+class Exp(Link):
+    """The exponential of sum / `divisor`."""
+
+    divisor: float = 1.0
+
+    def apply(self, sums: Floats) -> Floats:
+        return libm.exp(sums[:, 0] / self.divisor).astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Softplus(Link):
+    """log(1 + exp(sum / `divisor`)), in float64."""
+
+    divisor: float = 1.0
+
+    def apply(self, sums: Floats) -> Floats:
+        return libm.log1p(libm.exp(sums[:, 0] / self.divisor))
+
+
+@dataclass(frozen=True)
+class Sigmoid(Link):
+    """The logistic function of `slope` * sum / `divisor`: XGBoost's in float32, else LightGBM's."""
+
+    divisor: float = 1.0
+    slope: float = 1.0
+
+    def apply(self, sums: Floats) -> Floats:
+        exponents = -self.slope * (sums[:, 0] / self.divisor)
+        if sums.dtype == np.float32:
+            exponents = np.minimum(exponents, _FLOAT32_EXP_LIMIT)
+        return (1 / (1 + libm.exp(exponents))).astype(np.float64)
+
+
+@dataclass(frozen=True)
+class SignedSquare(Link):
+    """The square of sum / `divisor`, with its sign."""
+
+    divisor: float = 1.0
+
+    def apply(self, sums: Floats) -> Floats:
+        root = sums[:, 0] / self.divisor
+        return np.abs(root) * root
+
+
 Rule = Threshold | Vote | Link
+
+
+@lru_cache
+def threshold_above(level: float, link: Link, precision: str) -> Threshold:
+    """The rule `link(sum) > level`, for sums of this precision.
+
+    >>> threshold_above(0.5, Sigmoid(), "float32").cut == 3 * 2.0**-25
+    True
+    """
+    end = np.full(1, np.finfo(precision).max, dtype=np.float64)
+    with np.errstate(over="ignore", under="ignore"):
+        last = last_float_where(
+            lambda sums: link.apply(sums.astype(precision)[:, None]) <= level, -end, end
+        )
+    return Threshold(float(last.astype(precision)[0]))
