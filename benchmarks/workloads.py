@@ -1,0 +1,174 @@
+"""The models that the verification topics share, fitted deterministically and cached."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import joblib
+import numpy as np
+import sklearn
+import xgboost
+from sklearn.base import is_regressor
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+import robustsat as rs
+from benchmarks.datasets import Dataset
+from benchmarks.harness import Bench
+from benchmarks.published import DumpedBooster, read_higgs
+from robustsat.files import atomic_writer
+
+QUICK_TREES = 10
+
+
+def _lightgbm(max_depth: int, **settings: Any) -> Any:
+    from lightgbm import LGBMClassifier
+
+    return LGBMClassifier(max_depth=max_depth, verbose=-1, **settings)
+
+
+# Every setting but the number of trees and their depth is the library's default.
+LEARNERS: dict[str, Callable[..., Any]] = {
+    "XGBoost": xgboost.XGBClassifier,
+    "LightGBM": _lightgbm,
+    "forest": RandomForestClassifier,
+    "XGBoost regressor": xgboost.XGBRegressor,
+    "forest regressor": RandomForestRegressor,
+}
+
+
+class Recipe(NamedTuple):
+    data: str
+    learner: str
+    trees: int
+    depth: int | None
+    classes: tuple[int, ...] | None = None
+
+    def describe(self) -> str:
+        return f"{self.learner} {self.trees}×{self.depth or 'unlimited'}"
+
+
+SPAM_XGB = Recipe("spambase", "XGBoost", 200, 6)
+SPAM_FOREST = Recipe("spambase", "forest", 200, None)
+MAGIC_FOREST = Recipe("magic", "forest", 100, 10)
+MAGIC_XGB = Recipe("magic", "XGBoost", 300, 6)
+MAGIC_LARGE = Recipe("magic", "XGBoost", 1000, 8)
+MNIST_XGB = Recipe("mnist-5k", "XGBoost", 200, 6, (4, 9))
+MNIST_FOREST = Recipe("mnist-5k", "forest", 100, 8, (4, 9))
+SPLICE_XGB = Recipe("splice", "XGBoost", 100, 5)
+CHESS_FOREST = Recipe("kr-vs-kp", "forest", 100, 8)
+ADULT_XGB = Recipe("adult", "XGBoost", 100, 6)
+HIGGS = Recipe("HIGGS", "Chen et al.'s", 50, 8)  # published, not fitted here
+
+
+@dataclass
+class Fitted:
+    """A model with rows that it was not trained on. A classifier gets all of them right."""
+
+    estimator: Any
+    X: np.ndarray
+    y: np.ndarray
+    columns: tuple[str, ...] = ()
+
+    @cached_property
+    def model(self) -> Any:
+        """What `rs.load` makes of the estimator."""
+        if isinstance(self.estimator, DumpedBooster):
+            return rs.load(self.estimator.path, base_margin=0.0)
+        return rs.load(self.estimator)
+
+
+class Workload(NamedTuple):
+    recipe: Recipe
+    radius: float | None  # None when the radius is the question
+    rows: int  # fewer where the peer is slow
+
+
+class Case(NamedTuple):
+    """A workload, ready to run."""
+
+    name: str
+    fitted: Fitted
+    X: np.ndarray
+    y: np.ndarray
+    radius: Any
+
+
+def cases(bench: Bench, workloads: Iterable[Workload], prefix: str = "") -> Iterator[Case]:
+    """The selected workloads. Those that follow one another share their fitted model."""
+    latest: dict[Recipe, Fitted] = {}
+    for recipe, radius, usual_rows in workloads:
+        if recipe == HIGGS and not bench.data:
+            continue
+        name = prefix + title(bench, recipe) + ("" if radius is None else f", radius {radius}")
+        if bench.wants(name):
+            if recipe not in latest:
+                latest = {recipe: fit(bench, recipe)}
+            fitted, rows = latest[recipe], bench.rows(usual_rows)
+            yield Case(name, fitted, fitted.X[:rows].copy(), fitted.y[:rows], radius)
+
+
+def title(bench: Bench, recipe: Recipe) -> str:
+    if recipe == HIGGS:
+        return f"{recipe.data}, {recipe.describe()}"
+    return f"{bench.dataset(recipe.data, recipe.classes).name}, {_sized(bench, recipe).describe()}"
+
+
+def fit(bench: Bench, recipe: Recipe) -> Fitted:
+    """A regressor predicts the label as a number."""
+    if recipe == HIGGS:
+        return Fitted(*read_higgs(bench.data))
+    training, held_out = bench.dataset(recipe.data, recipe.classes).split()
+    estimator = fit_cached(bench, learner(bench, recipe), training)
+    kept = slice(None) if is_regressor(estimator) else estimator.predict(held_out.X) == held_out.y
+    return Fitted(estimator, held_out.X[kept], held_out.y[kept], held_out.columns)
+
+
+def learner(bench: Bench, recipe: Recipe) -> Any:
+    trees = _sized(bench, recipe).trees
+    make = LEARNERS[recipe.learner]
+    return make(n_estimators=trees, max_depth=recipe.depth, random_state=bench.seed, n_jobs=1)
+
+
+def fit_cached(bench: Bench, estimator: Any, training: Dataset) -> Any:
+    """Fit, or unpickle the same fit from the cache folder, which must therefore be trusted."""
+    if not bench.cache:
+        return estimator.fit(training.X, training.y)
+    key = hashlib.sha256(f"{estimator!r} {sklearn.__version__} {xgboost.__version__}".encode())
+    key.update(training.X.tobytes() + training.y.tobytes())
+    path = bench.cache / f"{key.hexdigest()[:16]}.joblib"
+    if not path.exists():
+        estimator.fit(training.X, training.y)
+        bench.cache.mkdir(parents=True, exist_ok=True)
+        with atomic_writer(path) as file:
+            joblib.dump(estimator, file)
+    return joblib.load(path)
+
+
+def _sized(bench: Bench, recipe: Recipe) -> Recipe:
+    return recipe._replace(trees=min(recipe.trees, QUICK_TREES)) if bench.quick else recipe
+
+
+LINF = [
+    Workload(SPAM_XGB, 0.005, 1000),
+    Workload(SPAM_XGB, 0.02, 100),
+    Workload(SPAM_FOREST, 0.005, 40),
+    Workload(SPAM_FOREST, 0.02, 40),
+    Workload(MAGIC_FOREST, 0.005, 1000),
+    Workload(MAGIC_FOREST, 0.02, 500),
+    Workload(MAGIC_XGB, 0.005, 1000),
+    Workload(MAGIC_XGB, 0.02, 200),
+    Workload(MAGIC_LARGE, 0.02, 40),
+    Workload(MAGIC_LARGE, 0.04, 40),
+    Workload(MNIST_XGB, 0.01, 1000),
+    Workload(MNIST_XGB, 0.04, 1000),
+    Workload(MNIST_FOREST, 0.01, 1000),
+    Workload(MNIST_FOREST, 0.04, 100),
+    Workload(HIGGS, 0.05, 109),
+]
+HAMMING = [
+    *(Workload(SPLICE_XGB, radius, 20) for radius in (1, 2, 4)),
+    *(Workload(CHESS_FOREST, radius, 10) for radius in (1, 2, 4)),
+    *(Workload(MNIST_XGB, radius, 10) for radius in (2, 5)),
+]
