@@ -31,19 +31,31 @@ class Question:
     space: Space
     target: Model | None = None
 
+    def decide(self, points: Floats) -> np.ndarray:
+        """The model's decisions at points in the space's variables."""
+        return self.model.decide(self.space.decode(points))
+
+    def decide_target(self, points: Floats) -> np.ndarray:
+        """The target's decisions, as positions in `model.classes` or -1."""
+        assert self.target is not None
+        return self.target_classes()[self.target.decide(self.space.decode(points))]
+
     def is_wrong(self, points: Floats, references: np.ndarray) -> Bools:
         """The bit-exact judgement of points in the space's variables."""
-        rows = self.space.decode(points)
-        decided = self.model.decide(rows)
         if self.target is not None:
-            return decided != self.target_classes()[self.target.decide(rows)]
+            references = self.decide_target(points)
+        return self.departs(self.decide(points), references)
+
+    def departs(self, decided: np.ndarray, references: np.ndarray) -> Bools:
+        """Which of the model's decisions do their references not allow?"""
         if self.model.classes is None:
             return (decided < references[:, 0]) | (decided > references[:, 1])
         return decided != references
 
     def target_classes(self) -> np.ndarray:
         """The position in `model.classes` of each class of the target, or -1."""
-        assert self.target and self.target.classes is not None and self.model.classes is not None
+        assert self.target is not None
+        assert self.target.classes is not None and self.model.classes is not None
         positions = {label: k for k, label in enumerate(self.model.classes.tolist())}
         return np.array([positions.get(label, -1) for label in self.target.classes.tolist()])
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustsat.arrays import Bools, Floats
+from robustsat.arrays import FLOAT64_MAX, Bools, Floats
 from robustsat.columns import Columns, abbreviate
 from robustsat.errors import InputError
 from robustsat.threats import Domain, Threat, per_feature
@@ -126,8 +126,19 @@ class Space:
         return abs(Fraction(end) - Fraction(start)) ** (2 if self.norm == "l2" else 1)
 
     def total_cost(self, x: Floats, z: Floats) -> Fraction:
-        moved = np.flatnonzero((z < x) | (z > x)).tolist()
-        return sum((self.cost(v, float(x[v]), float(z[v])) for v in moved), Fraction(0))
+        moves = np.flatnonzero(moved(x, z)).tolist()
+        return sum((self.cost(v, float(x[v]), float(z[v])) for v in moves), Fraction(0))
+
+    def radius_of(self, cost: Fraction) -> float:
+        """The least float64 radius whose budget covers a cost."""
+        power = 2 if self.norm == "l2" else 1
+        if cost > Fraction(FLOAT64_MAX) ** power:
+            return math.inf
+        # All float64 are multiples of 2**-1074, so rounding the root up to one loses nothing.
+        if power == 2 and cost:
+            cost = Fraction(math.isqrt(math.ceil(cost * 4**1074) - 1) + 1, 2**1074)
+        nearest = float(cost)
+        return nearest if nearest >= cost else math.nextafter(nearest, math.inf)
 
     def contains(self, x: Floats, z: Floats) -> Bools:
         """Is each row of z in the ball around that row of x? Exact."""
@@ -135,7 +146,7 @@ class Space:
         valid = (low <= z) & (z <= high) & (~self.integer | (z == np.floor(z)))
         inside = (valid | (np.isnan(x) & np.isnan(z))).all(axis=1)
         if self.norm == "hamming":
-            return inside & (((z < x) | (z > x)).sum(axis=1) <= self.radius)
+            return inside & (moved(x, z).sum(axis=1) <= self.radius)
         if (budget := self.budget) is not None:
             for row in np.flatnonzero(inside):
                 inside[row] = self.total_cost(x[row], z[row]) <= budget
@@ -166,6 +177,11 @@ class Space:
             kind = "a whole number" if self.integer[column] else "a number"
             span = f"{kind} in the domain, from {self.lower[column]:g} to {self.upper[column]:g}"
             raise self.columns.bad_cell(row, column, X[row, column], span)
+
+
+def moved(x: Floats, z: Floats) -> Bools:
+    """Where z differs from x. A missing value never moves."""
+    return (z < x) | (z > x)
 
 
 def _limited(reach: Floats, nominal: Bools, movable: Bools) -> Floats:

@@ -1,0 +1,22 @@
+"""The questions: choose an engine, replay its counterexamples, and build the result."""
+
+from robustsat.verify.auditor import Auditor, Batch, audit
+from robustsat.verify.point import certify, to_cnf
+from robustsat.verify.radii import radius
+from robustsat.verify.ranges import output_range
+from robustsat.verify.results import Audit, Certificate, OutputRange, Radius, Verdict
+
+__all__ = [
+    "Audit",
+    "Auditor",
+    "Batch",
+    "Certificate",
+    "OutputRange",
+    "Radius",
+    "Verdict",
+    "audit",
+    "certify",
+    "output_range",
+    "radius",
+    "to_cnf",
+]

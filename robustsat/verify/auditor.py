@@ -1,0 +1,204 @@
+"""Verdicts for many rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from robustsat.arrays import Floats, Ints
+from robustsat.columns import Rows
+from robustsat.question import Status
+from robustsat.threats import Threat
+from robustsat.verify.arguments import checked_timeout, checked_tolerance
+from robustsat.verify.results import Audit
+from robustsat.verify.verifier import Outcome, Verifier
+from robustsat.verify.workers import Task, Workers, take
+
+if TYPE_CHECKING:
+    from robustsat.proofs import Proof
+
+PATIENCE = 0.25  # seconds that a hard row may hold up the others of its chunk
+
+
+class Batch(NamedTuple):
+    """Rows that have finished."""
+
+    rows: Ints  # their positions in X, rising
+    status: np.ndarray  # int8 values of Status
+    counterexamples: np.ndarray  # one for each of rows[status == Status.VULNERABLE]
+    proofs: Mapping[int, Proof]  # by position in X
+    labels: np.ndarray | None  # what each row was held to; None against a target
+
+
+class Auditor:
+    """Prepares once, and then audits any number of tables. See `audit` for the arguments.
+
+    Use it in a `with` block, which stops its workers.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        threat: Threat,
+        *,
+        target: Any = None,
+        tolerance: float | None = None,
+        timeout: float | None = None,
+        engine: str = "auto",
+        n_jobs: int | None = None,
+        client: Any = None,
+        proof: bool = False,
+    ) -> None:
+        self._verifier = verifier = Verifier.of(model, threat, target, engine)
+        self.model, self.target, self.columns = verifier.model, verifier.target, verifier.columns
+        self.threat, self.proof = threat, proof
+        self.tolerance = checked_tolerance(tolerance, self.model)
+        self.timeout = checked_timeout(timeout)
+        self._workers = Workers(verifier, n_jobs, client)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *raised: object) -> None:
+        self._workers.close()
+
+    def audit(self, X: Any, y: Any = None) -> Audit:
+        """All verdicts at once, with the counterexamples replayed in one batch."""
+        rows, points, labels = self._encode(X, y)
+        outcomes = list(self._solve(points, labels, prompt=False))
+        batch = self._finish(rows, *_merge(outcomes, points))
+        return Audit(
+            self.model, self.threat, rows, batch.labels, batch.status, batch.counterexamples,
+            batch.proofs, self.target, self.tolerance,
+        )  # fmt: skip
+
+    def stream(self, X: Any, y: Any = None) -> Iterator[Batch]:
+        """Yield each row once, as it finishes. Hard rows come last, and one at a time."""
+        rows, points, labels = self._encode(X, y)
+        for positions, outcome in self._solve(points, labels, prompt=True):
+            yield self._finish(rows, positions, outcome)
+
+    def _encode(self, X: Any, y: Any) -> tuple[Rows, Floats, np.ndarray | None]:
+        rows = self.columns.encode(X)
+        points = self._verifier.space.encode(rows.values)
+        return rows, points, self._verifier.encode_labels(y, len(points))
+
+    def _solve(
+        self, points: Floats, labels: np.ndarray | None, prompt: bool
+    ) -> Iterator[tuple[Ints, Outcome]]:
+        hurried = prompt or not self._workers.is_serial
+
+        def timeout_of(chunk: Ints) -> float | None:
+            if hurried and len(chunk) > 1 and (self.timeout is None or self.timeout > 2 * PATIENCE):
+                return PATIENCE
+            return self.timeout
+
+        def arguments(chunk: Ints) -> tuple[Any, ...]:
+            table = take(points, chunk), take(labels, chunk)
+            return *table, self.tolerance, timeout_of(chunk), self.proof
+
+        task, deferred = Task(Verifier.answer, arguments), []
+        for chunk, outcome in self._workers.map(task, np.arange(len(points)), prompt):
+            outcome = _renumbered(outcome, chunk)
+            if timeout_of(chunk) != self.timeout:
+                done = outcome.status != Status.UNKNOWN
+                deferred += chunk[~done].tolist()
+                chunk = chunk[done]
+                outcome = outcome._replace(status=outcome.status[done], labels=outcome.labels[done])
+            if len(chunk):
+                yield chunk, outcome
+        for chunk, outcome in self._workers.map(task, np.array(deferred, np.intp), singly=True):
+            yield chunk, _renumbered(outcome, chunk)
+
+    def _finish(self, rows: Rows, positions: Ints, outcome: Outcome) -> Batch:
+        verifier = self._verifier
+        vulnerable = outcome.status == Status.VULNERABLE
+        counterexamples = verifier.decode(outcome.witnesses, rows, positions[vulnerable])
+        verifier.replay(counterexamples, outcome.labels[vulnerable], self.tolerance)
+        proofs = _Proofs(verifier, self.tolerance, rows, positions, outcome)
+        labels = verifier.decode_labels(outcome.labels)
+        return Batch(positions, outcome.status, counterexamples, proofs, labels)
+
+
+def audit(
+    model: Any,
+    X: Any,
+    threat: Threat,
+    y: Any = None,
+    target: Any = None,
+    timeout: float | None = None,
+    engine: str = "auto",
+    n_jobs: int | None = None,
+    *,
+    tolerance: float | None = None,
+    proof: bool = False,
+    client: Any = None,
+) -> Audit:
+    """Certify every row of X. The arguments are those of `certify`, and:
+
+    y: one label per row.
+    timeout: seconds for each row.
+    n_jobs: how many cores to use; -1 is all of them.
+    client: a `dask.distributed.Client`, whose workers then do the work.
+
+    >>> import robustsat as rs
+    >>> a = rs.audit(rs.Conjunction("x0 & x1", n=2), [[0, 0], [0, 1]], rs.Hamming(1))
+    >>> a.robust_accuracy, a.counterexamples
+    ((0.5, 0.5), {1: array([1., 1.])})
+    """
+    with Auditor(
+        model, threat, target=target, tolerance=tolerance, timeout=timeout, engine=engine,
+        n_jobs=n_jobs, client=client, proof=proof,
+    ) as auditor:  # fmt: skip
+        return auditor.audit(X, y)
+
+
+class _Proofs(Mapping[int, "Proof"]):
+    """The proof of each robust row, put together when it is asked for."""
+
+    def __init__(
+        self,
+        verifier: Verifier,
+        tolerance: float | None,
+        rows: Rows,
+        positions: Ints,
+        outcome: Outcome,
+    ) -> None:
+        self._verifier, self._tolerance = verifier, tolerance
+        self._evidence, self._labels, self._positions = outcome.evidence, outcome.labels, positions
+        self._values = rows.values[positions] if outcome.evidence else rows.values[:0]
+
+    def __getitem__(self, row: int) -> Proof:
+        evidence, at = self._evidence[row], np.searchsorted(self._positions, row)
+        return self._verifier.proof(self._values[at], self._labels[at], self._tolerance, evidence)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(sorted(self._evidence))
+
+    def __len__(self) -> int:
+        return len(self._evidence)
+
+
+def _renumbered(outcome: Outcome, chunk: Ints) -> Outcome:
+    return outcome._replace(evidence={int(chunk[row]): e for row, e in outcome.evidence.items()})
+
+
+def _merge(parts: list[tuple[Ints, Outcome]], points: Floats) -> tuple[Ints, Outcome]:
+    """The outcome of all rows, in their order. Empties `parts`, to free its memory."""
+    if len(parts) == 1:
+        return parts[0]
+    status = np.zeros(len(points), np.int8)
+    labels = np.zeros(len(points), parts[0][1].labels.dtype if parts else np.intp)
+    evidence = {}
+    for rows, outcome in parts:
+        status[rows], labels[rows] = outcome.status, outcome.labels
+        evidence.update(outcome.evidence)
+    vulnerable = np.flatnonzero(status == Status.VULNERABLE)
+    witnesses = np.empty((len(vulnerable), points.shape[1]))
+    while parts:
+        rows, outcome = parts.pop()
+        slots = np.searchsorted(vulnerable, rows[outcome.status == Status.VULNERABLE])
+        witnesses[slots] = outcome.witnesses
+    return np.arange(len(points)), Outcome(status, witnesses, labels, evidence)

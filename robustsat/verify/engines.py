@@ -1,0 +1,176 @@
+"""Which engine answers a question, and how the two work together."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import time
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from robustsat.arrays import Floats, Ints
+from robustsat.errors import InputError
+from robustsat.models.ensemble import Ensemble
+from robustsat.question import Answers, Question, Status
+from robustsat.verify.readable import Shortener, restore
+
+if TYPE_CHECKING:
+    from robustsat.sat import SatEngine
+    from robustsat.search import SearchEngine
+
+ENGINES = ("auto", "sat", "search")
+
+# SAT finishes a job this small before Numba could be imported. If not, the search takes over.
+TINY_NODES = 2_000
+TINY_SECONDS = 0.25
+
+
+class Engines:
+    """Both engines for one question, each built on first use. Any thread may call `solve`."""
+
+    def __init__(self, question: Question, choice: str) -> None:
+        if not isinstance(choice, str) or choice not in ENGINES:
+            raise InputError(f"got engine={choice!r}; expected 'auto', 'sat' or 'search'")
+        searchable = isinstance(question.model, Ensemble) and question.target is None
+        if choice == "search" and not searchable:
+            given = "a concept" if question.target is None else "a target"
+            raise InputError(
+                f"got {given} with engine='search', which takes a tree model and labels; "
+                "expected engine='auto' or 'sat'"
+            )
+        self.question, self.choice = question, choice
+        self.searches = searchable and choice != "sat"
+        self._shortener = Shortener(question)
+        self._sat_lock = threading.Lock()
+        self._sat_seconds = 0.0
+
+    @cached_property
+    def search(self) -> SearchEngine:
+        from robustsat.search import SearchEngine
+
+        return SearchEngine(self.question)
+
+    @cached_property
+    def _sat(self) -> SatEngine:
+        from robustsat.sat import SatEngine
+
+        return SatEngine(self.question)
+
+    def solve(
+        self,
+        points: Floats,
+        references: np.ndarray,
+        timeout: float | None = None,
+        proof: bool = False,
+        radii: Floats | None = None,
+        stop: threading.Event | None = None,
+    ) -> Answers:
+        """As `Engine.solve`, for rows that are not wrong themselves.
+
+        Witnesses are readable, or with `radii` the nearest points of their cells.
+        """
+        if not self.searches:
+            if self._has_searchable_side and not proof and radii is None:
+                return self._solve_by_sides(points, references, timeout)
+            return self._solve_by_sat(points, references, timeout, proof, radii)
+        if len(points) == 1 and self._is_tiny():
+            brief = min(TINY_SECONDS, np.inf if timeout is None else timeout / 2)
+            answers = self._solve_by_sat(points, references, brief, proof, radii)
+            if answers.status[0] != Status.UNKNOWN:
+                return answers
+        return self.search.solve(points, references, timeout, proof, radii, stop=stop)
+
+    def to_cnf(self, point: Floats, reference: Any) -> Any:
+        with self._sat_lock:
+            return self._sat.to_cnf(point, reference)
+
+    def tidy(self, points: Floats, witnesses: Floats, references: np.ndarray) -> Floats:
+        """Make witnesses readable, in place."""
+        restore(self.question, points, witnesses, references)
+        self._shortener.shorten(points, witnesses)
+        return witnesses
+
+    def _is_tiny(self) -> bool:
+        return (
+            "numba" not in sys.modules
+            and self.choice == "auto"
+            and self._sat_seconds < TINY_SECONDS
+            and isinstance(model := self.question.model, Ensemble)
+            and len(model.trees.feature) <= TINY_NODES
+        )
+
+    def _solve_by_sat(
+        self,
+        points: Floats,
+        references: np.ndarray,
+        timeout: float | None,
+        proof: bool = False,
+        radii: Floats | None = None,
+    ) -> Answers:
+        with self._sat_lock:
+            started = time.monotonic()
+            answers = self._sat.solve(points, references, timeout, proof, radii)
+            self._sat_seconds += time.monotonic() - started
+        if radii is None:
+            self._tidy_rows(points, references, answers, _having(answers, Status.VULNERABLE))
+        return answers
+
+    def _tidy_rows(
+        self, points: Floats, references: np.ndarray, answers: Answers, rows: Ints
+    ) -> None:
+        if len(rows):
+            witnesses = answers.witnesses
+            witnesses[rows] = self.tidy(points[rows], witnesses[rows], references[rows])
+
+    @cached_property
+    def _has_searchable_side(self) -> bool:
+        """A single tree has no sum, so SAT is quick on it."""
+        pair = self.question.model, self.question.target
+        return self.choice == "auto" and any(
+            isinstance(side, Ensemble) and len(side.output) > 1 for side in pair
+        )
+
+    @cached_property
+    def _sides(self) -> list[Engines]:
+        model, target, space = self.question.model, self.question.target, self.question.space
+        return [
+            Engines(Question(side, space), "auto") for side in (model, target) if side is not None
+        ]
+
+    def _solve_by_sides(
+        self, points: Floats, references: np.ndarray, timeout: float | None
+    ) -> Answers:
+        """Ask whether the model and the target are each constant on the ball, and then SAT.
+
+        They agree at x. So if both are constant, they agree throughout; and if just one is,
+        they differ wherever the other changes.
+        """
+        share = None if timeout is None else timeout / 3
+        answers = Answers(np.full(len(points), Status.ROBUST, np.int8), points.copy(), {})
+        if self._sides_are_the_same():
+            return answers
+        for side in self._sides:
+            rows = np.flatnonzero(answers.status != Status.VULNERABLE)
+            found = side.solve(points[rows], side.question.decide(points[rows]), share)
+            answers.status[rows[found.status != Status.ROBUST]] = Status.UNKNOWN
+            changed = _having(found, Status.VULNERABLE)
+            wrong = changed[self.question.is_wrong(found.witnesses[changed], references[changed])]
+            answers.status[rows[wrong]] = Status.VULNERABLE
+            answers.witnesses[rows[wrong]] = found.witnesses[wrong]
+        self._tidy_rows(points, references, answers, _having(answers, Status.VULNERABLE))
+        if len(rows := _having(answers, Status.UNKNOWN)):
+            rest = self._solve_by_sat(points[rows], references[rows], share)
+            answers.status[rows], answers.witnesses[rows] = rest.status, rest.witnesses
+        return answers
+
+    def _sides_are_the_same(self) -> bool:
+        model, target = self.question.model, self.question.target
+        assert target is not None
+        positions = self.question.target_classes()
+        return model.digest == target.digest and (positions == np.arange(len(positions))).all()
+
+
+def _having(answers: Answers, status: Status) -> Ints:
+    return np.flatnonzero(answers.status == status)

@@ -1,0 +1,23 @@
+"""The inverse of float64 addition."""
+
+import numpy as np
+
+from robustsat.arrays import Floats
+
+_WIDEST_GAP = 2.0**971
+
+
+def largest_addend(start: Floats, limit: Floats | float) -> Floats:
+    """The largest float64 h for which float64 computes `start + h <= limit`. Both are finite.
+
+    >>> largest_addend(np.array([1.0]), 1.0)
+    array([1.11022302e-16])
+    """
+    with np.errstate(over="ignore", under="ignore"):
+        gap = np.minimum(np.nextafter(limit, np.inf) - limit, _WIDEST_GAP)
+        addend = (limit - start) + gap / 2  # within a few floats of the answer
+        while (too_large := start + addend > limit).any():
+            addend = np.where(too_large, np.nextafter(addend, -np.inf), addend)
+        while (has_room := start + (following := np.nextafter(addend, np.inf)) <= limit).any():
+            addend = np.where(has_room, following, addend)
+    return addend

@@ -1,0 +1,97 @@
+"""Questions about one point."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from robustsat.threats import Threat
+from robustsat.verify.arguments import checked_timeout, checked_tolerance
+from robustsat.verify.results import VERDICTS, Certificate
+from robustsat.verify.verifier import Verifier
+
+if TYPE_CHECKING:
+    from pysat.formula import CNF
+
+
+def certify(
+    model: Any,
+    x: Any,
+    threat: Threat,
+    y: Any = None,
+    target: Any = None,
+    timeout: float | None = None,
+    engine: str = "auto",
+    proof: bool = False,
+    *,
+    tolerance: float | None = None,
+) -> Certificate:
+    """Decide whether the model is wrong anywhere in the ball around x.
+
+    model: a concept, a fitted estimator, or what `rs.load` returned. Load it first in a loop.
+    y: the label that every point must get; by default, the model's own prediction at x.
+    target: instead of a label, another model that this one must agree with at every point.
+    timeout: seconds before the verdict is "unknown".
+    engine: "auto", "sat" or "search".
+    proof: attach to a robust verdict a proof for `rs.check_proof`.
+    tolerance: for a regressor, how far an output may lie from the label.
+
+    >>> import robustsat as rs
+    >>> rs.certify(rs.Conjunction("x0 & x1", n=3), [0, 0, 1], rs.Hamming(1))
+    <Certificate: robust under Hamming(1)>
+    >>> rs.certify(rs.Conjunction("x0 & x1", n=3), [1, 0, 1], rs.Hamming(1))
+    <Certificate: vulnerable under Hamming(1); x1: 0 → 1>
+    """
+    verifier = Verifier.of(model, threat, target, engine)
+    tolerance = checked_tolerance(tolerance, verifier.model)
+    rows = verifier.columns.encode_point(x)
+    status, witnesses, labels, evidence = verifier.answer(
+        verifier.space.encode(rows.values),
+        _one_label(verifier, y),
+        tolerance,
+        checked_timeout(timeout),
+        proof,
+    )
+    counterexample = proved = None
+    if len(witnesses):
+        decoded = verifier.decode(witnesses, rows, slice(None))
+        if verifier.model is not model or verifier.target is not target:
+            verifier.replay(decoded, labels, tolerance)
+        counterexample = decoded[0]
+    if evidence:
+        proved = verifier.proof(rows.values[0].copy(), labels[0], tolerance, evidence[0])
+    label = verifier.decode_labels(labels)
+    return Certificate(
+        VERDICTS[status[0]],
+        counterexample,
+        proved,
+        rows.raw[0].copy(),
+        None if label is None else label.item(),
+        threat,
+        verifier.columns,
+    )
+
+
+def to_cnf(
+    model: Any,
+    x: Any,
+    threat: Threat,
+    y: Any = None,
+    target: Any = None,
+    *,
+    tolerance: float | None = None,
+) -> CNF:
+    """The question of `certify` as a python-sat CNF, satisfiable exactly when x is vulnerable.
+
+    Its `to_file(path)` writes DIMACS.
+    """
+    verifier = Verifier.of(model, threat, target, "sat")
+    points = verifier.space.encode(verifier.columns.encode_point(x).values)
+    tolerance = checked_tolerance(tolerance, verifier.model)
+    _, references, _ = verifier.judge(points, _one_label(verifier, y), tolerance)
+    return verifier.engines.to_cnf(points[0], references[0])
+
+
+def _one_label(verifier: Verifier, y: Any) -> np.ndarray | None:
+    return None if y is None else verifier.encode_labels([y], 1)

@@ -1,0 +1,98 @@
+"""Turn a wrong point into one that a person can read: few moves, and short numbers."""
+
+import math
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from robustsat.arrays import Floats
+from robustsat.decimals import short_number
+from robustsat.models.ensemble import Ensemble
+from robustsat.question import Question
+from robustsat.space import Space, moved
+
+
+def restore(question: Question, points: Floats, witnesses: Floats, references: np.ndarray) -> None:
+    """Undo moves, in place, until undoing any other one would leave its witness right.
+
+    No row of `points` is wrong itself. Round k tries the k-th move of all rows at once.
+    """
+    unsettled = np.arange(len(points))
+    while len(unsettled):
+        moves = moved(points[unsettled], witnesses[unsettled])
+        rows, variables = np.divmod(np.flatnonzero(moves), points.shape[1])
+        ranks = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        rows = unsettled[rows]
+        remaining = np.bincount(rows, minlength=len(points))
+        kept_a_move = np.zeros(len(points), dtype=bool)
+        look_again = kept_a_move.copy()
+        for rank in range(remaining.max()):
+            chosen = (ranks == rank) & (remaining[rows] > 1)
+            row, variable = rows[chosen], variables[chosen]
+            if not len(row):
+                break
+            trials = witnesses[row]
+            trials[np.arange(len(row)), variable] = points[row, variable]
+            needless = question.is_wrong(trials, references[row])
+            kept_a_move[row[~needless]] = True
+            row, variable = row[needless], variable[needless]
+            witnesses[row, variable] = points[row, variable]
+            remaining[row] -= 1
+            look_again[row] = kept_a_move[row]
+        unsettled = np.flatnonzero(look_again & (remaining > 1))
+
+
+class Shortener:
+    """Slides each moved value to a short number, within its cell and the ball."""
+
+    def __init__(self, question: Question) -> None:
+        self._question = question
+
+    def shorten(self, points: Floats, witnesses: Floats) -> None:
+        space = self._question.space
+        if space.integer.all():
+            return
+        for x, z in zip(points, witnesses, strict=True):
+            low, high = space.box(x)
+            variables = np.flatnonzero(moved(x, z) & ~space.integer).tolist()
+            ends = {
+                v: float(np.clip(self._far_end(v, z[v], z[v] > x[v]), low[v], high[v]))
+                for v in variables
+            }
+            if space.norm == "hamming" or space.budget is None:
+                z[variables] = [short_number(float(z[v]), far) for v, far in ends.items()]
+            else:
+                _share_slack(space, x, z, ends, space.budget - space.total_cost(x, z))
+
+    def _far_end(self, variable: int, value: float, rising: bool) -> float:
+        cuts = self._cuts[variable]
+        cell = np.searchsorted(cuts, value)
+        return cuts[cell] if rising else math.nextafter(cuts[cell - 1], math.inf)
+
+    @cached_property
+    def _cuts(self) -> list[Floats]:
+        """The sorted cuts of each column in the model and the target, between infinities."""
+        question = self._question
+        forms = [m.trees for m in (question.model, question.target) if isinstance(m, Ensemble)]
+        cuts = np.concatenate([trees.cuts for trees in forms])
+        owners = np.concatenate([trees.feature_of_cut() for trees in forms])
+        order = np.lexsort((cuts, owners))
+        starts = np.searchsorted(owners[order], np.arange(1, len(question.space.columns)))
+        return [np.r_[-np.inf, part, np.inf] for part in np.split(cuts[order], starts)]
+
+
+def _share_slack(
+    space: Space, x: Floats, z: Floats, ends: dict[int, float], slack: Fraction
+) -> None:
+    """Under L1 and L2 a shorter number costs more: each move may use its share of what is left."""
+    for done, (variable, far) in enumerate(ends.items()):
+        start, near = float(x[variable]), float(z[variable])
+        spent = space.cost(variable, start, near)
+        reach = space.radius_of(spent + slack / (len(ends) - done))
+        if near > start:
+            short = short_number(near, max(near, min(far, start + reach)))
+        else:
+            short = short_number(near, min(near, max(far, start - reach)))
+        if (extra := space.cost(variable, start, short) - spent) <= slack:
+            z[variable], slack = short, slack - extra

@@ -1,0 +1,205 @@
+"""What the questions return."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from robustsat.arrays import Floats, Ints
+from robustsat.columns import Columns, Rows
+from robustsat.errors import InputError
+from robustsat.question import Model, Status, shared_columns
+from robustsat.space import moved
+from robustsat.threats import Threat
+
+if TYPE_CHECKING:
+    from robustsat.proofs import Proof
+
+SHOWN_CHANGES = 8
+
+
+class Verdict(StrEnum):
+    ROBUST = "robust"  # no point of the ball is wrong
+    VULNERABLE = "vulnerable"  # the counterexample is
+    UNKNOWN = "unknown"  # time ran out
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+VERDICTS = tuple(Verdict[status.name] for status in Status)  # indexed by Status
+Changes = dict[str, tuple[Any, Any]]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Certificate:
+    """The answer for one point. It is true in an `if` only when the verdict is robust."""
+
+    verdict: Verdict
+    counterexample: np.ndarray | None  # in the model's column order, like x
+    proof: Proof | None
+    x: np.ndarray
+    label: Any  # what x was held to; None against a target
+    threat: Threat
+    columns: Columns
+
+    @property
+    def changes(self) -> Changes:
+        """{feature name: (from, to)} for each feature that the counterexample moves."""
+        return changes_between(self.columns, self.x, self.counterexample)
+
+    def __bool__(self) -> bool:
+        return self.verdict is Verdict.ROBUST
+
+    def __repr__(self) -> str:
+        moves = "" if self.counterexample is None else f"; {describe(self.changes)}"
+        return f"<Certificate: {self.verdict} under {self.threat!r}{moves}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit:
+    """The answers for many rows, which are numbered by position."""
+
+    model: Model
+    threat: Threat
+    rows: Rows
+    labels: np.ndarray | None  # what each row was held to; None against a target
+    status: np.ndarray  # int8 values of Status
+    points: np.ndarray  # the counterexamples, one for each of `vulnerable_rows`
+    proofs: Mapping[int, Proof] = field(default_factory=dict)
+    target: Model | None = None
+    tolerance: float | None = None
+
+    @cached_property
+    def verdicts(self) -> list[Verdict]:
+        return list(map(VERDICTS.__getitem__, self.status.tolist()))
+
+    @cached_property
+    def vulnerable_rows(self) -> Ints:
+        return np.flatnonzero(self.status == Status.VULNERABLE)
+
+    @cached_property
+    def counterexamples(self) -> dict[int, np.ndarray]:
+        return dict(zip(self.vulnerable_rows.tolist(), self.points, strict=True))
+
+    @cached_property
+    def columns(self) -> Columns:
+        return shared_columns(self.model, self.target)
+
+    @property
+    def counts(self) -> dict[Verdict, int]:
+        return {v: int(np.count_nonzero(self.status == Status[v.name])) for v in Verdict}
+
+    @property
+    def robust_accuracy(self) -> tuple[float, float]:
+        """The share of robust rows, without and with the unknown ones. No rows give 0."""
+        counts, total = self.counts, max(len(self), 1)
+        robust = counts[Verdict.ROBUST]
+        return robust / total, (robust + counts[Verdict.UNKNOWN]) / total
+
+    def changes(self, row: int) -> Changes:
+        """{feature name: (from, to)} for each feature that a row's counterexample moves."""
+        return changes_between(self.columns, self.rows.raw[row], self.counterexamples.get(row))
+
+    def __len__(self) -> int:
+        return len(self.status)
+
+    def __bool__(self) -> bool:
+        """True only when there are rows and all are robust, so that `assert` is a safe gate."""
+        return self.robust_accuracy[0] == 1
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{count} {verdict}" for verdict, count in self.counts.items())
+        accuracy = _span(*(f"{share:.1%}" for share in self.robust_accuracy))
+        return f"<Audit under {self.threat!r}: {counts}; robust accuracy {accuracy}>"
+
+    def _repr_html_(self) -> str:
+        from robustsat.verify.report import audit_html
+
+        return audit_html(self)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Radius:
+    """Bounds on the least radius at which a row is vulnerable; inf if there is none.
+
+    They are equal unless time ran out. `counterexample` lies at the distance `upper`. For many
+    rows these are arrays, and a row with no counterexample is all NaN.
+    """
+
+    lower: Any
+    upper: Any
+    counterexample: np.ndarray | None
+    norm: str
+
+    def robust_accuracy(self, radius: Any) -> tuple[Any, Any]:
+        """What `audit` would report at a radius, or at each of an array of radii."""
+        radii = np.asarray(radius)
+        if radii.dtype.kind not in "iuf" or not (radii >= 0).all():
+            raise InputError(f"got the radius {radius!r}; expected numbers that are 0 or more")
+        return _share_above(self.lower, radii), _share_above(self.upper, radii)
+
+    def __repr__(self) -> str:
+        if np.ndim(self.lower) == 0:
+            return f"<Radius in {self.norm}: {_span(repr(self.lower), repr(self.upper))}>"
+        exact = np.count_nonzero(self.lower == self.upper)
+        medians = (f"{np.median(ends):g}" for ends in (self.lower, self.upper))
+        median = f"; median {_span(*medians)}" if len(self.lower) else ""
+        return f"<Radius in {self.norm}: {len(self.lower)} rows, {exact} exact{median}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OutputRange:
+    """The least and greatest output in the ball, and points that attain them.
+
+    If time ran out on an end, that end is infinite and its point is the best that was found.
+    For many rows all four are arrays.
+    """
+
+    low: Any
+    high: Any
+    low_point: np.ndarray
+    high_point: np.ndarray
+
+    def __repr__(self) -> str:
+        if np.ndim(self.low) == 0:
+            return f"<OutputRange: {self.low!r} to {self.high!r}>"
+        return f"<OutputRange: {len(self.low)} rows>"
+
+
+def changes_between(columns: Columns, x: np.ndarray, z: np.ndarray | None) -> Changes:
+    """The features in which a counterexample differs from its row, both in the user's terms."""
+    if z is None:
+        return {}
+    before, after = columns.encode_point(x).values[0], columns.encode_point(z).values[0]
+    was, now = x.tolist(), z.tolist()
+    moves = np.flatnonzero(moved(before, after)).tolist()
+    return {columns.name(column): (was[column], now[column]) for column in moves}
+
+
+def describe(changes: Changes) -> str:
+    """Changes on one line, as "feature: from → to"."""
+    moves = [f"{name}: {_plain(was)} → {_plain(now)}" for name, (was, now) in changes.items()]
+    if len(moves) > SHOWN_CHANGES:
+        moves[SHOWN_CHANGES:] = [f"and {len(moves) - SHOWN_CHANGES} more"]
+    return ", ".join(moves) or "wrong as it stands"
+
+
+def _plain(value: Any) -> str:
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def _span(low: str, high: str) -> str:
+    return low if low == high else f"{low} to {high}"
+
+
+def _share_above(ends: Floats | float, radii: np.ndarray) -> Any:
+    ordered = np.sort(np.atleast_1d(ends))
+    reached = np.searchsorted(ordered[np.isfinite(ordered)], radii, side="right")
+    share = (len(ordered) - reached) / max(len(ordered), 1)
+    return share if radii.ndim else float(share)
