@@ -1,0 +1,51 @@
+"""An attack model as a box around each row, taken from the verifier's own `Space`."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from robustsat.arrays import Bools, Floats
+from robustsat.columns import Columns
+from robustsat.errors import InputError
+from robustsat.space import Space
+from robustsat.threats import Linf, Threat
+
+
+class Attack(NamedTuple):
+    """How each column can move, and who moves."""
+
+    down: Floats
+    up: Floats
+    lower: Floats
+    upper: Floats
+    integer: Bools
+    share: Floats  # per class: the fraction of its weight that attacks
+
+    @classmethod
+    def of(cls, space: Space, share: Floats) -> "Attack":
+        space = by_column(space)
+        return cls(space.down, space.up, space.lower, space.upper, space.integer, share)
+
+
+def linf_space(attack_model: Any, columns: Columns) -> Space:
+    """The space of an `rs.Linf`, of anything that it takes as a radius, or of None."""
+    if not isinstance(attack_model, Threat):
+        attack_model = Linf(0.0 if attack_model is None else attack_model)
+    if not isinstance(attack_model, Linf):
+        raise InputError(f"got the attack model {attack_model!r}; expected rs.Linf or its radii")
+    return Space.of(attack_model, columns)
+
+
+def by_column(space: Space) -> Space:
+    """The space whose `box` takes plain rows: each column of a group spans its own values."""
+    if not space.choices:
+        return space
+    down, up, lower, upper, integer = (
+        array.copy() for array in (space.down, space.up, space.lower, space.upper, space.integer)
+    )
+    for members, patterns, _ in space.choices:
+        down[members] = up[members] = space.down[members[0]]
+        lower[members], upper[members] = patterns.min(axis=0), patterns.max(axis=0)
+        integer[members] = (patterns == np.floor(patterns)).all()
+    return replace(space, down=down, up=up, lower=lower, upper=upper, integer=integer, choices=())

@@ -1,0 +1,160 @@
+"""The adversarial Gini impurity (Vos and Verwer, "Efficient Training of Robust Decision Trees
+Against Adversarial Examples", ICML 2021), for any number of classes.
+
+At a threshold the attacker chooses how much weight of each class goes left, between what is
+surely left and what can get there. A split's *gain* is the node's Gini impurity less its
+children's, at the attacker's best real choice. The gain is convex in that choice.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from robustsat.arrays import Bools, Floats
+from robustsat.jit import subkernel
+
+_FLAT = 1e-13  # a slope below this is rounding
+
+
+class Sides(NamedTuple):
+    """Weights, one per class, around a threshold."""
+
+    total: Floats
+    least: Floats  # goes left whatever the attacker does
+    most: Floats  # goes left if the attacker wants it to
+    left: Floats  # the attacker's choice
+    pinned: Bools  # the choice is held at `least` or `most`
+
+    @classmethod
+    def zeros(cls, classes: int) -> "Sides":
+        total, least, most, left = np.zeros((4, classes))
+        return cls(total, least, most, left, np.zeros(classes, dtype=bool))
+
+
+@subkernel
+def two_class_gain(sides: Sides) -> float:
+    """The gain in closed form; `sides.left` receives the attacker's choice.
+
+    The gain is 0 on the line where both classes go left in equal proportion. If that line misses
+    the box of choices, the attacker takes the corner nearest to it.
+    """
+    total0, total1 = sides.total[0], sides.total[1]
+    if sides.least[0] * total1 > sides.most[1] * total0:
+        left0, left1 = sides.least[0], sides.most[1]
+    elif sides.least[1] * total0 >= sides.most[0] * total1:
+        left0, left1 = sides.most[0], sides.least[1]
+    else:
+        return 0.0
+    sides.left[0], sides.left[1] = left0, left1
+    total, left = total0 + total1, left0 + left1
+    imbalance = left0 * total1 - left1 * total0
+    return 2 * imbalance**2 / (total**2 * left * (total - left)) if imbalance else 0.0
+
+
+@subkernel
+def many_class_gain(sides: Sides, to_beat: float) -> float:
+    """The gain and the choice behind it, or any value up to `to_beat` once that is out of reach.
+
+    An active-set method. `sides.left` always lies in the box and its gain never rises, so that
+    gain bounds the answer from above. Each round moves the classes that are not pinned towards
+    their joint optimum, then pins the class that got in the way or frees one that wants to move.
+    """
+    # Some proportion of every class fits in the box unless these two cross.
+    needed, allowed = 0.0, 1.0
+    for k in range(len(sides.total)):
+        if sides.total[k] > 0:
+            needed = max(needed, sides.least[k] / sides.total[k])
+            allowed = min(allowed, sides.most[k] / sides.total[k])
+    for k in range(len(sides.total)):
+        even = sides.total[k] * (needed + allowed) / 2
+        sides.left[k] = min(max(even, sides.least[k]), sides.most[k])
+        sides.pinned[k] = not sides.least[k] < even < sides.most[k]
+    if needed <= allowed:
+        return 0.0
+    gain = _gain_of_choice(sides)
+    for _ in range(10 * len(sides.total)):  # only a cycle of roundings could use these up
+        if gain <= to_beat:
+            break
+        blocked = _advance(sides)
+        gain = _gain_of_choice(sides)
+        if not blocked and not _free_one(sides):
+            break
+    return gain
+
+
+@subkernel
+def _sums(sides: Sides) -> tuple[float, float]:
+    """The weight on the left, and in all."""
+    left = total = 0.0
+    for k in range(len(sides.total)):
+        left += sides.left[k]
+        total += sides.total[k]
+    return left, total
+
+
+@subkernel
+def _gain_of_choice(sides: Sides) -> float:
+    left, total = _sums(sides)
+    squares = 0.0
+    for k in range(len(sides.total)):
+        squares += (sides.left[k] * total - sides.total[k] * left) ** 2
+    return squares / (total**2 * left * (total - left))
+
+
+@subkernel
+def _free_optimum(sides: Sides) -> tuple[float, float]:
+    """Without bounds, each free class would send `proportion * total + shift` left."""
+    free = 0
+    left = right = left_squares = right_squares = 0.0
+    for k in range(len(sides.total)):
+        if sides.pinned[k]:
+            here, there = sides.left[k], sides.total[k] - sides.left[k]
+            left, left_squares = left + here, left_squares + here**2
+            right, right_squares = right + there, right_squares + there**2
+        else:
+            free += 1
+    pull_left = math.sqrt(left_squares + left**2 / max(free, 1))
+    pull_right = math.sqrt(right_squares + right**2 / max(free, 1))
+    proportion = pull_left / (pull_left + pull_right) if left + right else 0.5
+    return proportion, (proportion * (left + right) - left) / max(free, 1)
+
+
+@subkernel
+def _advance(sides: Sides) -> bool:
+    """Move towards the free classes' optimum. Did one of them reach its bound first?"""
+    proportion, shift = _free_optimum(sides)
+    step, blocker, stop = 1.0, -1, 0.0
+    for k in range(len(sides.total)):
+        goal = proportion * sides.total[k] + shift
+        bound = min(max(goal, sides.least[k]), sides.most[k])
+        if not sides.pinned[k] and bound != goal:
+            reach = (bound - sides.left[k]) / (goal - sides.left[k])
+            if reach <= step:
+                step, blocker, stop = reach, k, bound
+    for k in range(len(sides.total)):
+        if not sides.pinned[k]:
+            moved = sides.left[k] + step * (proportion * sides.total[k] + shift - sides.left[k])
+            sides.left[k] = min(max(moved, sides.least[k]), sides.most[k])
+    if blocker >= 0:
+        sides.left[blocker], sides.pinned[blocker] = stop, True
+    return blocker >= 0
+
+
+@subkernel
+def _free_one(sides: Sides) -> bool:
+    """Free the pinned class whose move would lower the gain fastest, if there is one."""
+    left, total = _sums(sides)
+    right = total - left
+    purity_gap = 0.0
+    for k in range(len(sides.total)):
+        purity_gap += (sides.left[k] / left) ** 2 - ((sides.total[k] - sides.left[k]) / right) ** 2
+    steepest, chosen = _FLAT, -1
+    for k in range(len(sides.total)):
+        slope = 2 * (sides.left[k] / left - (sides.total[k] - sides.left[k]) / right) - purity_gap
+        has_room = sides.left[k] > sides.least[k] if slope > 0 else sides.left[k] < sides.most[k]
+        if sides.pinned[k] and has_room and abs(slope) > steepest:
+            steepest, chosen = abs(slope), k
+    if chosen >= 0:
+        sides.pinned[chosen] = False
+    return chosen >= 0

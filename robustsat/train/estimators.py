@@ -1,0 +1,257 @@
+"""`GrootTree` and `GrootForest`, as scikit-learn classifiers."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from joblib import Parallel, delayed
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from robustsat.arrays import Floats
+from robustsat.columns import Columns
+from robustsat.errors import InputError
+from robustsat.files import PathLike
+from robustsat.models.ensemble import Ensemble
+from robustsat.models.groot_file import write_groot_file
+from robustsat.models.trees import LEAF
+from robustsat.train.bins import sort_into_bins
+from robustsat.train.bootstrap import Urn
+from robustsat.train.display import draw_tree, tree_text
+from robustsat.train.grow import grow
+from robustsat.train.problem import Problem, as_input_errors, prepare
+from robustsat.train.refine import refined
+from robustsat.train.tree import Tree, as_ensemble, shares
+
+
+class _Groot(ClassifierMixin, BaseEstimator, ABC):
+    """Every prediction goes through the `Ensemble` that the verifier sees."""
+
+    _ensemble: Ensemble
+    classes_: np.ndarray
+    n_features_in_: int
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_ensemble")
+
+    def to_ensemble(self) -> Ensemble:
+        """The exact form, as `rs.load` returns it."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self._ensemble
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The first class with the largest sum of the trees' probabilities."""
+        decided = self.to_ensemble().decide(self._rows(X))
+        return self.classes_[decided]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The mean of the trees' probabilities, in the order of `classes_`."""
+        model = self.to_ensemble()
+        return model.sums(self._rows(X)) / len(model.output)
+
+    def save(self, path: PathLike) -> None:
+        """Write JSON (gzipped if the name ends in .gz) that `rs.load` reads back."""
+        training = {name: repr(value) for name, value in self.get_params().items()}
+        write_groot_file(path, self.to_ensemble(), training)
+
+    @abstractmethod
+    def to_text(self) -> str:
+        """The rules, indented, with thresholds to six digits."""
+
+    def __str__(self) -> str:
+        return self.to_text() if self.__sklearn_is_fitted__() else repr(self)
+
+    def _start_fit(self, X: Any, y: Any, sample_weight: Any) -> Problem:
+        vars(self).pop("_ensemble", None)  # or a failed fit would pair old trees with new columns
+        return prepare(self, X, y, sample_weight)
+
+    def _rows(self, X: Any) -> Floats:
+        is_ready = (
+            type(X) is np.ndarray
+            and X.dtype == np.float64
+            and X.shape[1:] == (self.n_features_in_,)
+            and self._ensemble.columns.names is None
+            and X.size
+            and np.isfinite(X).all()
+        )
+        if is_ready:  # on a few rows, scikit-learn's checks cost more than the prediction
+            return np.ascontiguousarray(X)
+        with as_input_errors():
+            return validate_data(self, X, reset=False, dtype=np.float64, order="C")
+
+    def _keep(self, trees: list[Tree], columns: Columns, classes: np.ndarray) -> None:
+        self.classes_, self.n_classes_ = classes, len(classes)
+        self._ensemble = as_ensemble(trees, columns, classes)
+
+    def _seeds(self, count: int) -> list[int]:
+        state = self.random_state
+        if state is None or isinstance(state, np.random.RandomState):
+            state = check_random_state(state).randint(2**31)
+        return np.random.SeedSequence(state).generate_state(count, np.uint64).tolist()
+
+
+class GrootTree(_Groot):
+    """A decision tree whose splits are chosen against an attacker (Vos and Verwer, 2021).
+
+    attack_model: how far rows can move: an `rs.Linf`, or anything that it takes as a radius.
+    robust_weight: the fraction of each attacking row's weight that moves.
+    one_adversarial_class: True if only the last class attacks, or the label of the one that does.
+    refine: improve the grown tree against the exact robust training loss, at a cost of
+        `split_penalty` errors per split.
+
+    The other parameters mean what they do in scikit-learn. After `fit`, `tree_` has the nodes.
+
+    >>> tree = GrootTree(attack_model=0.1).fit([[0.0], [0.3], [0.7], [1.0]], ["a", "a", "b", "b"])
+    >>> print(tree)
+    if x0 <= 0.5:
+        a (100%)
+    else:
+        b (100%)
+    """
+
+    def __init__(
+        self,
+        max_depth: int | None = 5,
+        *,
+        attack_model: Any = None,
+        robust_weight: float = 1.0,
+        one_adversarial_class: Any = False,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        max_features: float | str | None = None,
+        class_weight: Any = None,
+        refine: bool = False,
+        split_penalty: float = 1.5,
+        random_state: Any = None,
+    ) -> None:
+        self.max_depth = max_depth
+        self.attack_model = attack_model
+        self.robust_weight = robust_weight
+        self.one_adversarial_class = one_adversarial_class
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.max_features = max_features
+        self.class_weight = class_weight
+        self.refine = refine
+        self.split_penalty = split_penalty
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        problem = self._start_fit(X, y, sample_weight)
+        weights = problem.weights(problem.sample_weight)
+        is_random = self.refine or problem.limits.max_features < self.n_features_in_
+        seed = self._seeds(1)[0] if is_random else 0
+        bins = sort_into_bins(problem.X, problem.labels)
+        tree = grow(bins, weights, problem.labels, problem.attack, problem.limits, seed)
+        if self.refine:
+            tree = refined(tree, problem, self.split_penalty, seed)
+        return self.with_tree(tree, problem.space.columns, problem.classes)
+
+    def with_tree(self, tree: Tree, columns: Columns, classes: np.ndarray) -> Self:
+        """Become the estimator that `fit` would leave if it had grown this tree."""
+        self.tree_, self.n_features_in_ = tree, len(columns)
+        if columns.names:
+            self.feature_names_in_ = np.array(columns.names, dtype=object)
+        self._keep([tree], columns, classes)
+        return self
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of the fall in Gini impurity."""
+        features = len(self.to_ensemble().columns)
+        return self.tree_.importances(features)
+
+    def get_depth(self) -> int:
+        check_is_fitted(self)
+        return max(self.tree_.depths())
+
+    def get_n_leaves(self) -> int:
+        return int(np.count_nonzero(self.to_ensemble().trees.feature == LEAF))
+
+    def to_text(self) -> str:
+        columns = self.to_ensemble().columns
+        return tree_text(self.tree_, columns, self.classes_)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the tree on Matplotlib axes, new ones by default, and return them."""
+        columns = self.to_ensemble().columns
+        return draw_tree(self.tree_, columns, self.classes_, ax)
+
+
+class GrootForest(_Groot):
+    """`GrootTree`s on samples of the rows and features, which vote with their probabilities.
+
+    bootstrap: draw each tree's rows with replacement, in proportion to their sample weights.
+    max_samples: how many rows to draw: a count or a fraction.
+    n_jobs: threads. The model does not depend on it.
+
+    The other parameters are `GrootTree`'s. After `fit`, `estimators_` has the trees.
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        attack_model: Any = None,
+        robust_weight: float = 1.0,
+        one_adversarial_class: Any = False,
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        max_features: float | str | None = "sqrt",
+        class_weight: Any = None,
+        bootstrap: bool = True,
+        max_samples: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.attack_model = attack_model
+        self.robust_weight = robust_weight
+        self.one_adversarial_class = one_adversarial_class
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.max_features = max_features
+        self.class_weight = class_weight
+        self.bootstrap = bootstrap
+        self.max_samples = max_samples
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        problem = self._start_fit(X, y, sample_weight)
+        if self.max_samples is not None and not self.bootstrap:
+            raise InputError(f"got max_samples={self.max_samples} without bootstrap; expected None")
+        weights = problem.weights(problem.sample_weight)
+        urn = Urn(problem, weights, self.max_samples or 1.0) if self.bootstrap else None
+        bins = sort_into_bins(problem.X, problem.labels)
+
+        def grow_one(seed: int) -> Tree:
+            drawn = problem.weights(urn.draw(seed)) if urn else weights
+            return grow(bins, drawn, problem.labels, problem.attack, problem.limits, seed)
+
+        trees = Parallel(self.n_jobs, require="sharedmem")(
+            map(delayed(grow_one), self._seeds(self.n_estimators))
+        )
+        shared = {name: getattr(self, name) for name in vars(GrootTree()) if name in vars(self)}
+        columns = problem.space.columns
+        self.estimators_ = [
+            GrootTree(**shared).with_tree(tree, columns, problem.classes) for tree in trees
+        ]
+        self._keep(trees, columns, problem.classes)
+        return self
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """The mean of the trees' importances, over the trees that split."""
+        check_is_fitted(self)
+        return shares(np.sum([tree.feature_importances_ for tree in self.estimators_], axis=0))
+
+    def to_text(self) -> str:
+        check_is_fitted(self)
+        return "\n\n".join(f"# tree {i}\n{tree}" for i, tree in enumerate(self.estimators_))

@@ -1,0 +1,188 @@
+"""An estimator's parameters and training data, checked and made ready for the kernels."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, validate_data
+
+from robustsat.arrays import Floats, Ints
+from robustsat.columns import Columns, abbreviate
+from robustsat.errors import InputError
+from robustsat.space import Space
+from robustsat.train.attack import Attack, linf_space
+from robustsat.train.grow import Limits
+
+_MOST_REPEATS = 10  # weights count as repeats of their rows while their mean is from 1 to this
+
+
+def _is_whole(value: Any, least: int) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+
+
+def _is_real(value: Any, most: float) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= most
+
+
+def _is_size(value: Any, least: int = 1) -> bool:
+    if isinstance(value, Integral):
+        return _is_whole(value, least)
+    return _is_real(value, 1) and value > 0
+
+
+def _is_word(value: Any, *words: str) -> bool:
+    return isinstance(value, str) and value in words
+
+
+_SIZE = "a count from {}, or a fraction above 0 and up to 1.0"
+_FLAG = (lambda v: isinstance(v, bool | np.bool_), "True or False")
+_PARAMETERS: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "bootstrap": _FLAG,
+    "class_weight": (
+        lambda v: v is None or isinstance(v, Mapping) or _is_word(v, "balanced"),
+        "None, 'balanced' or {label: weight}",
+    ),
+    "max_depth": (lambda v: v is None or _is_whole(v, 0), "None or a whole number from 0"),
+    "max_features": (
+        lambda v: v is None or _is_size(v) or _is_word(v, "sqrt", "log2"),
+        f"None, 'sqrt', 'log2', {_SIZE.format(1)}",
+    ),
+    "max_samples": (lambda v: v is None or _is_size(v), f"None, {_SIZE.format(1)}"),
+    "min_samples_leaf": (_is_size, _SIZE.format(1)),
+    "min_samples_split": (lambda v: _is_size(v, 2), _SIZE.format(2)),
+    "n_estimators": (lambda v: _is_whole(v, 1), "a whole number from 1"),
+    "n_jobs": (lambda v: v is None or (isinstance(v, Integral) and v != 0), "None or a count"),
+    "random_state": (
+        lambda v: v is None or isinstance(v, np.random.RandomState) or _is_whole(v, 0),
+        "None, a whole number from 0 or a RandomState",
+    ),
+    "refine": _FLAG,
+    "robust_weight": (lambda v: _is_real(v, 1), "a number from 0 to 1"),
+    "split_penalty": (lambda v: _is_real(v, 1e300), "a finite number from 0"),
+}
+
+
+class Problem(NamedTuple):
+    X: np.ndarray  # finite numbers, in the user's dtype and layout
+    labels: Ints  # uint32 positions in `classes`
+    classes: np.ndarray
+    sample_weight: Floats
+    class_weight: Floats  # per class
+    size: int  # how many rows the sample weights stand for
+    space: Space
+    attack: Attack
+    limits: Limits
+
+    def weights(self, repeats: np.ndarray) -> Floats:
+        """Each row's weight, when it is there this many times."""
+        weights = repeats * self.class_weight[self.labels]
+        if not 0 < (total := weights.sum()) < math.inf:
+            raise InputError(f"got weights that add up to {total}; expected finite and above zero")
+        return weights
+
+
+@contextmanager
+def as_input_errors() -> Iterator[None]:
+    """Raise scikit-learn's complaints about data as our own."""
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
+def prepare(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Problem:
+    """Check everything, and record the number and names of the features on `estimator`."""
+    for name, value in vars(estimator).items():
+        if name in _PARAMETERS and not _PARAMETERS[name][0](value):
+            raise InputError(f"got {name}={value!r}; expected {_PARAMETERS[name][1]}")
+    with as_input_errors():
+        X, y = validate_data(estimator, X, y, dtype=(np.float64, np.float32))
+        if y.dtype.kind not in "biu":
+            check_classification_targets(y)
+    classes, labels = np.unique(y, return_inverse=True)
+    names = getattr(estimator, "feature_names_in_", None)
+    columns = Columns.numeric(X.shape[1], names=None if names is None else tuple(names))
+    space = linf_space(estimator.attack_model, columns)
+    space.encode(X)  # refuses rows outside the domain
+    sample_weight = _sample_weights(sample_weight, len(X))
+    rows = np.count_nonzero(sample_weight)
+    return Problem(
+        X,
+        labels.astype(np.uint32),
+        classes,
+        sample_weight,
+        _class_weights(estimator.class_weight, classes, np.bincount(labels, sample_weight)),
+        round(min(max(sample_weight.sum(), rows), _MOST_REPEATS * rows)),
+        space,
+        Attack.of(space, _attacking_shares(estimator, classes)),
+        _limits(estimator, int(rows), X.shape[1]),
+    )
+
+
+def count_of(size: float, whole: int) -> int:
+    """A count as it is, or a fraction of `whole`, rounded up."""
+    return int(size) if isinstance(size, Integral) else math.ceil(size * whole)
+
+
+def _sample_weights(given: Any, rows: int) -> Floats:
+    if given is None:
+        return np.ones(rows)
+    with as_input_errors():
+        given = np.full(rows, given) if isinstance(given, Real) else given
+        weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (rows,):
+        raise InputError(f"got sample_weight of shape {weights.shape}; expected ({rows},)")
+    if weights.min() < 0 or not 0 < weights.sum() < math.inf:
+        raise InputError(
+            f"got sample weights from {weights.min()} to {weights.max()}; "
+            "expected none negative, not all zero, and a finite sum"
+        )
+    return weights
+
+
+def _class_weights(given: Any, classes: np.ndarray, totals: Floats) -> Floats:
+    if given is None:
+        return np.ones(len(classes))
+    if isinstance(given, str):
+        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+    labels = classes.tolist()
+    # A fold may lack a class, so a stray label is an error only if it leaves a class unweighted.
+    if set(given) - set(labels) and set(labels) - set(given):
+        raise InputError(f"got class_weight for {abbreviate(given)}; expected {abbreviate(labels)}")
+    if not all(_is_real(weight, 1e300) for weight in given.values()):
+        raise InputError(f"got class_weight={given!r}; expected finite weights from 0")
+    return np.array([given.get(label, 1) for label in labels], dtype=np.float64)
+
+
+def _attacking_shares(estimator: Any, classes: np.ndarray) -> Floats:
+    chosen, labels = estimator.one_adversarial_class, classes.tolist()
+    if isinstance(chosen, bool | np.bool_):
+        attacks = [not chosen or label == labels[-1] for label in labels]
+    elif np.ndim(chosen) == 0 and chosen in labels:
+        attacks = [label == chosen for label in labels]
+    else:
+        raise InputError(
+            f"got one_adversarial_class={chosen!r}; "
+            f"expected False, True or one of the labels {abbreviate(labels)}"
+        )
+    return np.array(attacks) * float(estimator.robust_weight)
+
+
+def _limits(estimator: Any, rows: int, features: int) -> Limits:
+    depth, drawn = estimator.max_depth, estimator.max_features
+    if isinstance(drawn, str):
+        drawn = math.isqrt(features) if drawn == "sqrt" else features.bit_length() - 1
+    elif not isinstance(drawn, Integral):
+        drawn = features if drawn is None else drawn * features
+    return Limits(
+        max_depth=rows if depth is None else min(int(depth), rows),
+        min_samples_split=min(count_of(estimator.min_samples_split, rows), rows + 1),
+        min_samples_leaf=min(count_of(estimator.min_samples_leaf, rows), rows),
+        max_features=min(max(int(drawn), 1), features),
+    )

@@ -1,0 +1,205 @@
+"""Simulated annealing on a tree's exact robust training loss, plus a price for each split.
+
+The loss is the weight of the balls that reach a leaf of another class. Trees are immutable and
+know the set of balls that they get wrong, so a change costs a few set operations per level.
+"""
+
+from __future__ import annotations
+
+import math
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+from robustsat.errors import LimitExceeded
+from robustsat.models.trees import LEAF
+from robustsat.train.grid import Cut, Grid, as_set
+from robustsat.train.problem import Problem
+from robustsat.train.tree import Tree, favouring
+
+MAX_DEPTH = 100
+MAX_NODE_ROWS = 2**32  # each node keeps a bit for each row
+_STEPS, _STEPS_PER_SPLIT = 2000, 20
+_HOT, _COLD = 0.1, 0.1  # in errors: the first is multiplied by the root of the number of rows
+
+
+class _Leaf(NamedTuple):
+    label: int
+    wrong: int  # the balls that this subtree would get wrong if it were the whole tree
+    splits: int = 0
+    height: int = 0
+
+
+class _Fork(NamedTuple):
+    cut: Cut
+    left: _Node
+    right: _Node
+    wrong: int
+    splits: int
+    height: int
+
+
+_Node = _Leaf | _Fork
+
+
+class _Place(NamedTuple):
+    """A position in a tree."""
+
+    node: _Node
+    exposed: int  # the balls that get here and are wrong nowhere else
+    residents: int  # the rows whose centre gets here
+    path: list[tuple[_Fork, bool]]  # each ancestor, and whether the way leads left
+
+
+def refined(grown: Tree, problem: Problem, penalty: float, seed: int) -> Tree:
+    """The cheapest tree that the search meets on its way from `grown`."""
+    depth, rows = max(grown.depths()), len(problem.X)
+    if depth > MAX_DEPTH or len(grown.feature) * rows > MAX_NODE_ROWS:
+        raise LimitExceeded(
+            f"got a tree of depth {depth} with {len(grown.feature):,} nodes on {rows:,} rows; "
+            f"refine takes depth {MAX_DEPTH} and {MAX_NODE_ROWS:,} nodes times rows"
+        )
+    grid = Grid(problem, grown)
+    if not len(grid.features):
+        return grown
+    search = _Search(grid, problem, penalty, Random(seed))
+    start = search.trimmed(search.adopt(grown), grid.one_per_row)
+    return _as_tree(search.anneal(start), grid, problem)
+
+
+class _Search:
+    def __init__(self, grid: Grid, problem: Problem, penalty: float, random: Random) -> None:
+        self.grid, self.limits, self.penalty, self.random = grid, problem.limits, penalty, random
+        self.leaves = [_Leaf(k, as_set(grid.labels != k)) for k in range(len(problem.classes))]
+
+    def anneal(self, root: _Node) -> _Node:
+        steps = _STEPS + _STEPS_PER_SPLIT * root.splits
+        hot = _HOT * math.sqrt(self.grid.weights.sum())
+        best, cost, least = root, 0.0, 0.0
+        for temperature in np.geomspace(hot, _COLD, steps).tolist():
+            place = self._random_place(root)
+            proposal = self.trimmed(self._propose(place), place.residents)
+            rise = self._rise(place, proposal)
+            if rise <= temperature * self.random.expovariate(1):
+                root, cost = self._grafted(place, proposal), cost + rise
+                if cost <= least + 1e-9:  # of equal trees, the later has its thresholds centred
+                    best, least = root, cost
+        return best
+
+    def adopt(self, tree: Tree, node: int = 0) -> _Node:
+        feature = int(tree.feature[node])
+        if feature == LEAF:
+            return self.leaves[tree.value[node].argmax()]
+        cut = Cut(feature, int(self.grid.thresholds[feature].searchsorted(tree.threshold[node])))
+        return self._fork(
+            cut, self.adopt(tree, tree.left[node]), self.adopt(tree, tree.right[node])
+        )
+
+    def trimmed(self, node: _Node, residents: int) -> _Node:
+        """Without the splits that decide nothing or have too few rows.
+
+        No leaf is then empty, so a ball that passes each test on the way to a leaf does reach it.
+        """
+        if isinstance(node, _Leaf):
+            return node
+        on_left = residents & self.grid.reach(node.cut).centre_left
+        count, left_count = residents.bit_count(), on_left.bit_count()
+        smaller = min(left_count, count - left_count)
+        if smaller < self.limits.min_samples_leaf or count < self.limits.min_samples_split:
+            return self.trimmed(node.right if left_count == smaller else node.left, residents)
+        left, right = (
+            self.trimmed(node.left, on_left),
+            self.trimmed(node.right, residents ^ on_left),
+        )
+        if left is right and isinstance(left, _Leaf):
+            return left
+        return (
+            node if left is node.left and right is node.right else self._fork(node.cut, left, right)
+        )
+
+    def _fork(self, cut: Cut, left: _Node, right: _Node) -> _Fork:
+        reach = self.grid.reach(cut)
+        wrong = (reach.left & left.wrong) | (reach.right & right.wrong)
+        height = 1 + max(left.height, right.height)
+        return _Fork(cut, left, right, wrong, 1 + left.splits + right.splits, height)
+
+    def _random_place(self, node: _Node) -> _Place:
+        exposed, residents, path = self.grid.everyone, self.grid.one_per_row, []
+        while isinstance(node, _Fork) and (pick := self.random.randrange(2 * node.splits + 1)):
+            reach, leftwards = self.grid.reach(node.cut), pick <= 2 * node.left.splits + 1
+            path.append((node, leftwards))
+            if leftwards:
+                exposed &= reach.left & ~(reach.right & node.right.wrong)
+                node, residents = node.left, residents & reach.centre_left
+            else:
+                exposed &= reach.right & ~(reach.left & node.left.wrong)
+                node, residents = node.right, residents & ~reach.centre_left
+        return _Place(node, exposed, residents, path)
+
+    def _propose(self, place: _Place) -> _Node:
+        """Another subtree: a leaf, a child, the children under a new cut, or one more split."""
+        node, chance = place.node, self.random.random()
+        leaf = self._leaf_for_an_error(place)
+        if chance < 0.1:
+            return leaf
+        if isinstance(node, _Fork):
+            child = self.random.choice((node.left, node.right))
+            if chance < 0.3:
+                return child
+            if chance < 0.6:
+                return self._joined(node.left, node.right, place.exposed)
+            if chance < 0.7:
+                return self._joined(child, leaf, place.exposed)
+        has_room = len(place.path) + node.height < min(self.limits.max_depth, MAX_DEPTH)
+        return self._joined(node, leaf, place.exposed) if has_room else node
+
+    def _leaf_for_an_error(self, place: _Place) -> _Leaf:
+        errors = self.grid.members(place.exposed & place.node.wrong)
+        if not len(errors):
+            return self.random.choice(self.leaves)
+        return self.leaves[self.grid.labels[errors[self.random.randrange(len(errors))]]]
+
+    def _joined(self, one: _Node, other: _Node, exposed: int) -> _Node:
+        """Two subtrees under the best cut on some features: often few, at times most."""
+        features = self.grid.features
+        count = round(len(features) ** self.random.random())
+        drawn = features[self.random.sample(range(len(features)), count)]
+        matters = exposed & (one.wrong ^ other.wrong)
+        cut, swapped = self.grid.best_cut(drawn, matters & one.wrong, matters & other.wrong)
+        return self._fork(cut, other, one) if swapped else self._fork(cut, one, other)
+
+    def _rise(self, place: _Place, proposal: _Node) -> float:
+        changed = place.exposed & (place.node.wrong ^ proposal.wrong)
+        lost, won = (
+            self.grid.weigh(changed & proposal.wrong),
+            self.grid.weigh(changed & place.node.wrong),
+        )
+        return lost - won + self.penalty * (proposal.splits - place.node.splits)
+
+    def _grafted(self, place: _Place, node: _Node) -> _Node:
+        for parent, leftwards in reversed(place.path):
+            children = (node, parent.right) if leftwards else (parent.left, node)
+            node = self._fork(parent.cut, *children)
+        return node
+
+
+def _as_tree(root: _Node, grid: Grid, problem: Problem) -> Tree:
+    """Node weights are those of the unmoved rows."""
+    count, classes = 2 * root.splits + 1, len(problem.classes)
+    feature, left, right = np.full((3, count), LEAF, np.int32)
+    threshold, weight, labels = np.zeros(count), np.zeros((count, classes)), np.zeros(count, int)
+    pending = [(root, grid.everyone)]
+    for number in range(count):
+        node, balls = pending.pop()
+        members = grid.members(balls)
+        weight[number] = np.bincount(grid.labels[members], grid.weights[members], classes)
+        labels[number] = node.label if isinstance(node, _Leaf) else weight[number].argmax()
+        if isinstance(node, _Fork):
+            feature[number] = node.cut.feature
+            threshold[number] = grid.thresholds[node.cut.feature][node.cut.slot]
+            left[number], right[number] = number + 1, number + 2 + 2 * node.left.splits
+            on_left = balls & grid.reach(node.cut).centre_left
+            pending += [(node.right, balls ^ on_left), (node.left, on_left)]
+    tree = Tree.of(feature, threshold, left, right, weight)
+    return tree._replace(value=favouring(tree.value, labels))
