@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -13,6 +14,8 @@ import numpy as np
 
 from robustsat.arrays import FLOAT64_MAX, Bools, Floats
 from robustsat.errors import InputError
+
+_NUMBERS = (int, float, np.number, np.bool_)
 
 
 @dataclass(frozen=True)
@@ -22,20 +25,45 @@ class Categories:
     values: tuple[Hashable, ...]
     allows_unseen: bool = False  # then any other value has the position len(values)
     whole_numbers: bool = False  # the library truncates codes, so a fraction is not "unseen"
+    none_is_missing: bool = True  # scikit-learn's encoders take None for a value like any other
 
     @cached_property
     def _positions(self) -> dict[Hashable, int]:
         return {value: position for position, value in enumerate(self.values)}
 
+    @cached_property
+    def _are_numbers(self) -> bool:
+        return all(isinstance(value, _NUMBERS) for value in self.values)
+
+    @cached_property
+    def unseen(self) -> Hashable:
+        """A value that is not among `values`, of their kind."""
+        if self._are_numbers:
+            return next(number for number in count() if number not in self._positions)
+        names = ("unseen" + "_" * length for length in count())
+        return next(name for name in names if name not in self._positions)
+
     def position(self, value: Any) -> float:
         """Raises ValueError for a value that the model does not accept."""
         if value in self._positions:
             return self._positions[value]
-        if _is_missing(value):
+        if _is_missing(value) and (value is not None or self.none_is_missing):
             return np.nan
-        if not self.allows_unseen or (self.whole_numbers and not float(value).is_integer()):
+        # Among numbers, the text "3" is a mistake and not a new category.
+        mistyped = self._are_numbers and bool(self.values) and not isinstance(value, _NUMBERS)
+        if not self.allows_unseen or mistyped or (self.whole_numbers and float(value) % 1 != 0):
             raise ValueError(value)
         return len(self.values)
+
+    def positions(self, cells: list[Any]) -> list[float]:
+        """`position` of each cell, worked out once for each distinct one."""
+        distinct = {cell: self.position(cell) for cell in set(cells)}
+        return list(map(distinct.__getitem__, cells))
+
+    def at(self, positions: Floats) -> np.ndarray:
+        """The values at positions, as objects."""
+        table = np.fromiter((*self.values, self.unseen, np.nan), dtype=object)
+        return table[np.where(np.isnan(positions), -1, positions).astype(np.intp)]
 
 
 class Rows(NamedTuple):
@@ -119,13 +147,15 @@ class Columns:
         if not self.categories:
             return points
         decoded = points.astype(object)
+        numeric = True
         for column, categories in self.categories.items():
-            for row, position in enumerate(points[:, column]):
-                if origins is not None and not abs(position - origins.values[row, column]) > 0:
-                    decoded[row, column] = origins.raw[row, column]
-                elif not np.isnan(position):
-                    decoded[row, column] = categories.values[int(position)]
-        numeric = all(isinstance(cell, int | float | np.number) for cell in decoded.flat)
+            cells = categories.at(points[:, column])
+            if origins is not None:
+                kept = ~(np.abs(points[:, column] - origins.values[:, column]) > 0)
+                cells[kept] = origins.raw[kept, column]
+                cells[np.isnan(points[:, column])] = np.nan  # however the user spelled it
+            decoded[:, column] = cells
+            numeric = numeric and all(map(_fits_float64, set(cells)))
         return decoded.astype(np.float64) if numeric else decoded
 
     def _order_of(self, given: Any) -> list[int] | None:
@@ -224,3 +254,7 @@ def _is_missing(value: Any) -> bool:
 
 def _number(value: Any) -> float:
     return np.nan if _is_missing(value) else float(value)
+
+
+def _fits_float64(value: Any) -> bool:
+    return isinstance(value, float) or (isinstance(value, _NUMBERS) and abs(float(value)) < 2**53)

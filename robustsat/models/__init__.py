@@ -1,0 +1,45 @@
+"""Tree models of every library, read into one exact form."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from robustsat.concepts import Concept
+from robustsat.errors import InputError
+from robustsat.models.ensemble import Ensemble
+
+__all__ = ["Ensemble", "load"]
+
+
+def load(
+    model: Any, *, allow_pickle: bool = False, base_margin: float | None = None, **options: Any
+) -> Concept | Ensemble:
+    """Convert a fitted model, or read a model file, once for any number of questions.
+
+    A model whose predictions cannot be reproduced exactly raises `UnsupportedModel`. The options
+    are for files: pickles run code, so they need `allow_pickle`, and an XGBoost dump lacks its
+    `base_margin`.
+
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> model = load(DecisionTreeClassifier().fit([[0], [1]], ["no", "yes"]))
+    >>> model
+    <Ensemble from DecisionTreeClassifier: 1 trees, 2 leaves, 1 features, 2 classes>
+    >>> model.predict([[0.50000002], [0.50000003]]).tolist()
+    ['no', 'yes']
+    """
+    if base_margin is not None:
+        options["base_margin"] = base_margin
+    if isinstance(model, str | os.PathLike):
+        from robustsat.models.files import load_file
+
+        return load_file(model, allow_pickle=allow_pickle, **options)
+    if options:
+        raise InputError(
+            f"got {', '.join(options)} with a {type(model).__name__}; expected a file's path"
+        )
+    if isinstance(model, Concept | Ensemble):
+        return model
+    from robustsat.models.objects import load_object
+
+    return load_object(model)

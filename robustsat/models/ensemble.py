@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -35,7 +35,9 @@ class Ensemble:
     classes: np.ndarray | None  # the labels in the rule's order; None for a regressor
     source: str  # what was read, such as "XGBClassifier"
     # The library's own single-threaded predict, on rows as `Columns.decode` gives them.
-    live_predict: Callable[[np.ndarray], np.ndarray] | None = field(default=None)
+    live_predict: Callable[[np.ndarray], np.ndarray] | None = None
+    # Its sums for such rows, where it gives them bit for bit. They sharpen the probe on loading.
+    live_sums: Callable[[np.ndarray], np.ndarray] | None = None
 
     def sums(self, X: Floats, adder: Adder | None = None) -> Floats:
         """The sums of encoded rows."""
@@ -68,7 +70,7 @@ class Ensemble:
     def __getstate__(self) -> dict[str, Any]:
         """Pickles carry the exact form alone: no cache, and no need for the source library."""
         fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        return fields | {"live_predict": None}
+        return fields | {"live_predict": None, "live_sums": None}
 
     def __repr__(self) -> str:
         task = "regressor" if self.classes is None else f"{len(self.classes)} classes"

@@ -1,0 +1,44 @@
+"""Hand a live model to its library's reader, and check what comes back."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from importlib import import_module
+from typing import Any
+
+from robustsat.errors import InputError
+from robustsat.models.ensemble import Ensemble
+from robustsat.models.origin import library_class, library_of, unsupported
+from robustsat.models.probe import probe
+
+
+def load_object(model: Any) -> Ensemble:
+    if isinstance(model, type):
+        raise InputError(f"got the class {model.__name__}; expected a fitted model")
+    if library_of(library_class(model)) != "sklearn":
+        return probe(_read_predictor(model))
+    from robustsat.models.sklearn_reader import quicken
+    from robustsat.models.wrappers import unwrap
+
+    transformers, predictor = unwrap(model)
+    ensemble = _read_predictor(predictor)
+    if transformers:
+        from robustsat.models.pipeline_reader import prepend
+
+        ensemble = prepend(transformers, ensemble, library_of(library_class(predictor)))
+    if predictor is not model:
+        ensemble = replace(ensemble, source=f"{type(model).__name__} of {ensemble.source}")
+    return quicken(probe(ensemble), predictor)
+
+
+def _read_predictor(model: Any) -> Ensemble:
+    library = library_of(library_class(model))
+    if library == "robustsat" and hasattr(model, "to_ensemble"):
+        return model.to_ensemble()
+    if library in ("sklearn", "xgboost", "lightgbm", "catboost"):
+        return import_module(f"robustsat.models.{library}_reader").read(model)
+    raise unsupported(
+        model,
+        "expected a concept, a path, or a tree model of scikit-learn, XGBoost, LightGBM, "
+        "CatBoost or robustsat",
+    )

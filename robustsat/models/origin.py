@@ -1,0 +1,37 @@
+"""Whose code makes an object's predictions. Nothing here imports a library."""
+
+import re
+from typing import Any
+
+from robustsat.errors import UnsupportedModel
+
+_LIBRARIES = ("sklearn", "xgboost", "lightgbm", "catboost", "robustsat")
+_PREDICTS = re.compile(r"(?!set_|fit_).*(predict|decision_function|transform|_X$|_hstack)")
+
+
+def library_of(cls: type) -> str:
+    return cls.__module__.partition(".")[0]
+
+
+def library_class(model: Any) -> type:
+    """The library's class that `model` behaves as; its own class if there is none.
+
+    A subclass may change how a model is fitted, but not how it predicts.
+    """
+    lineage = type(model).__mro__
+    for depth, cls in enumerate(lineage):
+        if library_of(cls) in _LIBRARIES and not cls.__name__.endswith(("Mixin", "BaseEstimator")):
+            for changed in (model, *lineage[:depth]):
+                _check_inherits(model, changed, cls)
+            return cls
+    return type(model)
+
+
+def unsupported(model: Any, reason: str) -> UnsupportedModel:
+    return UnsupportedModel(f"cannot verify {type(model).__name__}: {reason}")
+
+
+def _check_inherits(model: Any, changed: Any, cls: type) -> None:
+    for name in getattr(changed, "__dict__", ()):
+        if callable(getattr(cls, name, None)) and _PREDICTS.match(name):
+            raise unsupported(model, f"it overrides {cls.__name__}.{name}")

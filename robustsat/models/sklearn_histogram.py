@@ -1,0 +1,90 @@
+"""scikit-learn's histogram gradient boosting."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from robustsat.arrays import Floats, Ints
+from robustsat.columns import Categories, Columns
+from robustsat.models.build import Nodes, build_concatenated, category_cuts
+from robustsat.models.ensemble import Ensemble
+from robustsat.models.frames import as_input, names_of
+from robustsat.models.origin import unsupported
+from robustsat.models.rules import FirstMaximum, Link, Mean, Rule, Threshold
+from robustsat.models.sklearn_live import call
+from robustsat.models.trees import LEAF
+
+
+@dataclass(frozen=True)
+class NumpyExp(Link):
+    """NumPy's exponential, whose vector code may differ from the C library's in the last bit."""
+
+    def apply(self, sums: Floats) -> Floats:
+        with np.errstate(over="ignore", under="ignore"):
+            return np.exp(np.ascontiguousarray(sums[:, 0]))
+
+
+def read_histogram(model: Any) -> Ensemble:
+    """`model` is a snapshot, and becomes ours."""
+    count, width = model.n_features_in_, model.n_trees_per_iteration_
+    categorical = np.zeros(count, bool) if model.is_categorical_ is None else model.is_categorical_
+    known = (
+        model._preprocessor.named_transformers_["encoder"].categories_ if any(categorical) else []
+    )
+    categories = {
+        column: Categories(tuple(v for v in values.tolist() if v == v), allows_unseen=True)
+        for column, values in zip(np.flatnonzero(categorical).tolist(), known, strict=True)
+    }
+    predictors = [predictor for stage in model._predictors for predictor in stage]
+    order = np.argsort(~categorical, kind="stable")  # the library moves categories first
+    sizes = [len(predictor.nodes) for predictor in predictors]
+    trees, values = build_concatenated(_nodes(predictors, order, categories), sizes, count)
+    objects = [c for c, v in zip(categories, known, strict=True) if v.dtype.kind in "OUS"]
+    # Categories pass through a ColumnTransformer, which wants the names that it was fitted with.
+    prepare = partial(as_input, names=names_of(model) if categories else None, objects=objects)
+    sums = partial(call(model, "_raw_predict"), n_threads=1)
+    model._raw_predict = sums  # the only way to ask `predict` for one thread
+    predict = call(model, "predict")
+    return Ensemble(
+        trees,
+        values,
+        output=np.tile(np.arange(width, dtype=np.int32), len(model._predictors)),
+        base=model._baseline_prediction.ravel(),
+        rule=_rule(model),
+        columns=Columns.numeric(
+            count, allows_nan=True, names=names_of(model), categories=categories
+        ),
+        classes=model.classes_ if is_classifier(model) else None,
+        source=type(model).__name__,
+        live_predict=lambda rows: predict(prepare(rows)),
+        live_sums=lambda rows: sums(prepare(rows)),
+    )
+
+
+def _nodes(predictors: list[Any], order: Ints, categories: dict[int, Categories]) -> Nodes:
+    tables = [predictor.nodes for predictor in predictors]
+    table = np.concatenate([nodes.view(np.uint8) for nodes in tables]).view(tables[0].dtype)
+    owner = np.repeat(np.arange(len(tables)), [len(nodes) for nodes in tables])
+    is_leaf, nan_left = table["is_leaf"].astype(bool), table["missing_go_to_left"].astype(bool)
+    feature, cuts = order[table["feature_idx"]], {}
+    for node in np.flatnonzero(table["is_categorical"].astype(bool) & ~is_leaf).tolist():
+        words = predictors[owner[node]].raw_left_cat_bitsets[table["bitset_idx"][node]]
+        codes = np.arange(len(categories[feature[node]].values))
+        listed = (words[codes // 32] >> (codes % 32)) & 1
+        cuts[node] = category_cuts([*listed, nan_left[node]])  # unseen goes where missing does
+    left, right = (np.where(is_leaf, LEAF, table[k].astype(np.int64)) for k in ("left", "right"))
+    return Nodes(feature, table["num_threshold"], left, right, nan_left, table["value"], cuts)
+
+
+def _rule(model: Any) -> Rule:
+    if is_classifier(model):
+        return Threshold(0.0) if model.n_trees_per_iteration_ == 1 else FirstMaximum()
+    link = type(model._loss.link).__name__
+    if link not in ("IdentityLink", "LogLink"):
+        raise unsupported(model, f"its loss has a {link}; expected the identity or a logarithm")
+    return NumpyExp() if link == "LogLink" else Mean()

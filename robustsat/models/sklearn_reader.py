@@ -1,0 +1,192 @@
+"""scikit-learn's trees, and its ensembles of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from robustsat.arrays import FLOAT64_MAX, Floats, last_float_where
+from robustsat.columns import Columns
+from robustsat.models.build import FLOAT32_LIMIT, Nodes, build_concatenated, float32_cuts
+from robustsat.models.ensemble import Ensemble
+from robustsat.models.frames import names_of
+from robustsat.models.origin import unsupported
+from robustsat.models.rules import FirstMaximum, Mean, Rule, Threshold
+from robustsat.models.sklearn_histogram import read_histogram
+from robustsat.models.sklearn_live import call, forest_sums, snapshot
+from robustsat.models.wrappers import require_fitted, sklearn_name
+
+_TREES = (
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "ExtraTreeClassifier",
+    "ExtraTreeRegressor",
+)
+_FORESTS = (
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
+)
+
+
+def read(model: Any) -> Ensemble:
+    kind = sklearn_name(model)
+    if kind == "AdaBoostRegressor":
+        raise unsupported(model, "it predicts a weighted median, which is not a sum of trees")
+    if kind not in _READERS:
+        raise unsupported(model, "expected a tree, a forest, or bagged or boosted trees")
+    require_fitted(model)
+    if getattr(model, "n_outputs_", 1) != 1:
+        raise unsupported(model, f"it has {model.n_outputs_} outputs; expected one")
+    return _READERS[kind](snapshot(model))
+
+
+def quicken(model: Ensemble, predictor: Any) -> Ensemble:
+    """Once it has been probed, replay a forest through its compiled trees alone.
+
+    Its `predict` adds up the same arrays, but spends longer on dispatch than on a thousand rows.
+    """
+    if sklearn_name(predictor) not in _TREES + _FORESTS or model.live_sums is None:
+        return model
+    return replace(model, live_predict=partial(_label, model.live_sums, model.rule, model.classes))
+
+
+def _label(sums: Callable[..., Floats], rule: Rule, classes: Any, rows: np.ndarray) -> np.ndarray:
+    decided = rule.apply(sums(rows))
+    return decided if classes is None else classes[decided]
+
+
+def _read_forest(model: Any) -> Ensemble:
+    members = _members(model, getattr(model, "estimators_", [model]))
+    trees = [member.tree_ for member in members]
+    values = np.concatenate([tree.value for tree in trees])[:, 0]
+    ensemble = _assemble(model, members, values, _average(model, len(members)), _takes_nan(members))
+    return replace(ensemble, live_sums=partial(forest_sums, trees))
+
+
+def _read_bagging(model: Any) -> Ensemble:
+    members = _members(model, model.estimators_)
+    width = model.n_classes_ if is_classifier(model) else 1
+    blocks = [np.zeros((member.tree_.node_count, width)) for member in members]
+    for block, member in zip(blocks, members, strict=True):
+        # A member that was fitted on a sample may have seen only some of the classes.
+        block[:, getattr(member, "classes_", [0])] = member.tree_.value[:, 0]
+    subsets = model.estimators_features_
+    rule = _average(model, model.n_estimators)
+    ensemble = _assemble(model, members, np.concatenate(blocks), rule, _takes_nan(members), subsets)
+    unused = ~np.isin(np.arange(model.n_features_in_), np.concatenate(subsets))
+    limit, columns = np.where(unused, FLOAT64_MAX, FLOAT32_LIMIT), ensemble.columns
+    columns = replace(columns, lower=-limit, upper=limit, allows_nan=columns.allows_nan | unused)
+    return replace(ensemble, columns=columns)
+
+
+def _read_adaboost(model: Any) -> Ensemble:
+    if getattr(model, "algorithm", "SAMME") == "SAMME.R":
+        raise unsupported(model, "it uses SAMME.R; expected SAMME")
+    members = _members(model, model.estimators_)
+    count, total = model.n_classes_, float(model.estimator_weights_.sum())
+    blocks = []
+    for member, weight in zip(members, model.estimator_weights_, strict=False):
+        votes = member.classes_[member.tree_.value[:, 0].argmax(axis=1)]
+        against = -1 / max(count - 1, 1) * weight
+        blocks.append(np.where(votes[:, None] == model.classes_, weight, against))
+    values = np.concatenate(blocks)
+    if count != 2:
+        return _assemble(model, members, values, FirstMaximum(total), allows_nan=False)
+    # The two sums mirror each other, so the second class wins when its share is positive.
+    with np.errstate(under="ignore", over="ignore"):
+        cut = last_float_where(lambda sums: sums / total <= 0, np.zeros(1), np.ones(1))
+    return _assemble(model, members, values[:, 1:], Threshold(cut.item()), allows_nan=False)
+
+
+def _read_gradient_boosting(model: Any) -> Ensemble:
+    init = model.init_
+    constant = isinstance(init, str) or sklearn_name(init) in ("DummyClassifier", "DummyRegressor")
+    if not constant or getattr(init, "strategy", None) == "stratified":
+        raise unsupported(model, f"its init, a {type(init).__name__}, is not a constant")
+    stages, width = model.estimators_.shape
+    members = model.estimators_.ravel().tolist()
+    values = model.learning_rate * np.concatenate([m.tree_.value for m in members])[:, 0]
+    rule: Rule = Mean()
+    if is_classifier(model):  # a margin of exactly zero goes to the second class
+        rule = Threshold(float(np.nextafter(0, -1))) if width == 1 else FirstMaximum()
+    return replace(
+        _assemble(model, members, values, rule, allows_nan=False),
+        output=np.tile(np.arange(width, dtype=np.int32), stages),
+        base=model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))[0],
+        live_sums=call(model, "decision_function") if is_classifier(model) else None,
+    )
+
+
+def _members(model: Any, members: Sequence[Any]) -> Sequence[Any]:
+    for member in {type(member): member for member in members}.values():
+        if sklearn_name(member) not in _TREES:
+            raise unsupported(model, f"it is made of {type(member).__name__}; expected trees")
+    return members
+
+
+def _takes_nan(members: Sequence[Any]) -> bool:
+    return bool(members[0]._support_missing_values(np.zeros((1, 1))))
+
+
+def _average(model: Any, count: int) -> Rule:
+    return FirstMaximum(float(count)) if is_classifier(model) else Mean(float(count))
+
+
+def _assemble(
+    model: Any,
+    members: Sequence[Any],
+    values: Floats,
+    rule: Rule,
+    allows_nan: bool,
+    subsets: Sequence[np.ndarray] | None = None,
+) -> Ensemble:
+    """Trees that all feed sums that start at zero. Member i sees the columns `subsets[i]`."""
+    tables = [member.tree_.__getstate__()["nodes"] for member in members]
+    sizes = [len(table) for table in tables]
+    # Joining bytes is many times faster than joining structured arrays.
+    table = np.concatenate([table.view(np.uint8) for table in tables]).view(tables[0].dtype)
+    feature = table["feature"]
+    if subsets is not None:
+        pairs = zip(subsets, tables, strict=True)
+        feature = np.concatenate([subset[nodes["feature"].clip(0)] for subset, nodes in pairs])
+    nodes = Nodes(
+        feature,
+        float32_cuts(table["threshold"]),
+        table["left_child"],
+        table["right_child"],
+        table["missing_go_to_left"],
+        values,
+    )
+    trees, values = build_concatenated(nodes, sizes, model.n_features_in_)
+    return Ensemble(
+        trees,
+        values,
+        output=np.zeros(len(members), np.int32),
+        base=np.zeros(values.shape[1]),
+        rule=rule,
+        columns=Columns.numeric(
+            model.n_features_in_, FLOAT32_LIMIT, allows_nan, names=names_of(model)
+        ),
+        classes=model.classes_ if is_classifier(model) else None,
+        source=type(model).__name__,
+        live_predict=call(model, "predict"),
+    )
+
+
+_READERS: dict[str | None, Callable[[Any], Ensemble]] = {
+    **dict.fromkeys(_TREES + _FORESTS, _read_forest),
+    "AdaBoostClassifier": _read_adaboost,
+    "BaggingClassifier": _read_bagging,
+    "BaggingRegressor": _read_bagging,
+    "GradientBoostingClassifier": _read_gradient_boosting,
+    "GradientBoostingRegressor": _read_gradient_boosting,
+    "HistGradientBoostingClassifier": read_histogram,
+    "HistGradientBoostingRegressor": read_histogram,
+}
