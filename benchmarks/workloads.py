@@ -1,6 +1,5 @@
 """The models that the verification topics share, fitted deterministically and cached."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,10 +7,11 @@ from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
-import sklearn
 import xgboost
 from sklearn.base import is_regressor
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import robustsat as rs
 from benchmarks.datasets import Dataset
@@ -44,9 +44,11 @@ class Recipe(NamedTuple):
     trees: int
     depth: int | None
     classes: tuple[int, ...] | None = None
+    scaled: bool = False  # a pipeline, with a scaler in front
 
     def describe(self) -> str:
-        return f"{self.learner} {self.trees}×{self.depth or 'unlimited'}"
+        scaler = "StandardScaler + " if self.scaled else ""
+        return f"{scaler}{self.learner} {self.trees}×{self.depth or 'unlimited'}"
 
 
 SPAM_XGB = Recipe("spambase", "XGBoost", 200, 6)
@@ -128,16 +130,16 @@ def fit(bench: Bench, recipe: Recipe) -> Fitted:
 def learner(bench: Bench, recipe: Recipe) -> Any:
     trees = _sized(bench, recipe).trees
     make = LEARNERS[recipe.learner]
-    return make(n_estimators=trees, max_depth=recipe.depth, random_state=bench.seed, n_jobs=1)
+    model = make(n_estimators=trees, max_depth=recipe.depth, random_state=bench.seed, n_jobs=1)
+    return make_pipeline(StandardScaler(), model) if recipe.scaled else model
 
 
 def fit_cached(bench: Bench, estimator: Any, training: Dataset) -> Any:
     """Fit, or unpickle the same fit from the cache folder, which must therefore be trusted."""
     if not bench.cache:
         return estimator.fit(training.X, training.y)
-    key = hashlib.sha256(f"{estimator!r} {sklearn.__version__} {xgboost.__version__}".encode())
-    key.update(training.X.tobytes() + training.y.tobytes())
-    path = bench.cache / f"{key.hexdigest()[:16]}.joblib"
+    key = joblib.hash([estimator, training.X, training.y, xgboost.__version__])
+    path = bench.cache / f"{key}.joblib"
     if not path.exists():
         estimator.fit(training.X, training.y)
         bench.cache.mkdir(parents=True, exist_ok=True)
@@ -165,6 +167,7 @@ LINF = [
     Workload(MNIST_XGB, 0.04, 1000),
     Workload(MNIST_FOREST, 0.01, 1000),
     Workload(MNIST_FOREST, 0.04, 100),
+    Workload(HIGGS, 0.01, 109),
     Workload(HIGGS, 0.05, 109),
 ]
 HAMMING = [

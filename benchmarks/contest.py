@@ -1,0 +1,117 @@
+"""Our audit against a peer's loop over the same rows, with every verdict compared."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+import robustsat as rs
+from benchmarks.harness import Bench, Result, Timed
+from benchmarks.peers import Answer, Peer
+from benchmarks.workloads import Case, Fitted
+from robustsat.threats import Threat
+
+Reply = TypeVar("Reply")
+WARM_UP_ROWS = 2
+SHORT_SECONDS = 0.2  # a run shorter than this is repeated, and the least time counts
+REPEATS = 3
+ORDER_OF_NORM = {"linf": np.inf, "hamming": 0, "l1": 1, "l2": 2}
+
+
+def steady(bench: Bench, job: Callable[[], Timed[Reply]]) -> Timed[Reply]:
+    runs = [job()]
+    while len(runs) < REPEATS and runs[0].seconds < SHORT_SECONDS and not bench.quick:
+        runs.append(job())
+    return min(runs, key=lambda run: run.seconds)
+
+
+def time_ours(bench: Bench, case: Case, ask: Callable[[Any, Any], Reply]) -> Timed[Reply]:
+    """Time `ask(X, y)`, after a warm-up on the last rows of the held-out data."""
+    spare = slice(-WARM_UP_ROWS, None)
+    ask(case.fitted.X[spare], case.fitted.y[spare])
+    return steady(bench, lambda: bench.time(lambda: ask(case.X, case.y), warm_up=lambda: None))
+
+
+def time_peer(bench: Bench, case: Case, peer: Peer) -> Timed[list[Any]]:
+    """Ask row by row, after a short warm-up. A row that overruns counts at the limit."""
+    peer.ask(case.fitted.X[-1], int(case.fitted.y[-1]), bench.clock() + SHORT_SECONDS)
+
+    def ask_all() -> Timed[list[Any]]:
+        seconds, replies = 0.0, []
+        for x, y in zip(case.X, case.y.tolist(), strict=True):
+            start = bench.clock()
+            replies.append(peer.ask(x, y, start + peer.limit))
+            seconds += min(bench.clock() - start, peer.limit)
+        return Timed(seconds, replies)
+
+    return steady(bench, ask_all)
+
+
+def audit_contest(
+    bench: Bench, case: Case, threat: Threat, peer: Peer, target: Fitted | None = None
+) -> Result:
+    """`target` is the fitted model to agree with; without one, the labels are."""
+
+    def audit(X: np.ndarray, y: np.ndarray) -> Any:
+        truth = {"target": target.model} if target else {"y": y}
+        return rs.audit(case.fitted.model, X, threat, timeout=peer.limit, n_jobs=1, **truth)
+
+    ours = time_ours(bench, case, audit)
+    theirs = time_peer(bench, case, peer)
+    verdicts = list(map(str, ours.value.verdicts))
+    mistakes = settle(case, threat, verdicts, ours.value.counterexamples, theirs.value, target)
+    return verdict_result(case, peer, Timed(ours.seconds, verdicts), theirs, mistakes)
+
+
+def verdict_result(
+    case: Case, peer: Peer, ours: Timed[list[str]], theirs: Timed[list[Answer]], mistakes: int
+) -> Result:
+    counts = Counter(ours.value)
+    return Result(
+        case.name,
+        ours.seconds,
+        peer.name,
+        theirs.seconds,
+        rows=len(case.X),
+        unsolved=counts["unknown"],
+        peer_unsolved=sum(answer.verdict == "unknown" for answer in theirs.value),
+        note=with_mistakes(f"{counts['robust']} robust", mistakes),
+    )
+
+
+def with_mistakes(note: str, mistakes: int) -> str:
+    return f"{note}; the peer is wrong on {mistakes}" if mistakes else note
+
+
+def settle(
+    case: Case,
+    threat: Threat,
+    verdicts: Sequence[str],
+    counterexamples: Any,
+    answers: Sequence[Answer],
+    target: Fitted | None = None,
+) -> int:
+    """Count the peer's wrong verdicts, judging by `predict`. One of ours stops the topic."""
+    mistakes = 0
+    for row, (verdict, answer) in enumerate(zip(verdicts, answers, strict=True)):
+        if {verdict, answer.verdict} == {"robust", "vulnerable"}:
+            point = answer.counterexample() if answer.counterexample else counterexamples[row]
+            point = np.asarray(point, dtype=np.float64)
+            truth = target.estimator.predict(point[None])[0] if target else case.y[row]
+            fooled = case.fitted.estimator.predict(point[None])[0] != truth
+            attacked = fooled and in_ball(case.X[row], point, threat)
+            if attacked != (verdict == "vulnerable"):
+                raise AssertionError(f"row {row} is not {verdict}: see the point {point.tolist()}")
+            mistakes += 1
+    return mistakes
+
+
+def in_ball(x: np.ndarray, point: np.ndarray, threat: Threat) -> bool:
+    """Up to the rounding of the norm. A change of a one-hot group counts once."""
+    if threat.norm == "linf":
+        return bool(np.all((x - threat.radius <= point) & (point <= x + threat.radius)))
+    groups = threat.domain.one_hot if threat.domain else ()
+    swaps = sum(np.any(point[list(group)] != x[list(group)]) for group in groups)
+    distance = np.linalg.norm(point - x, ORDER_OF_NORM[threat.norm]) - swaps
+    return bool(distance <= threat.radius * (1 + 1e-12))

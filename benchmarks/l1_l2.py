@@ -1,0 +1,39 @@
+"""L1 and L2 audits, against a MILP."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import robustsat as rs
+from benchmarks import workloads
+from benchmarks.contest import audit_contest
+from benchmarks.harness import Bench, Result
+from benchmarks.peers.milp import budget_peer
+from benchmarks.workloads import Workload, cases
+
+# The radii give a mix of verdicts.
+L1 = [
+    Workload(workloads.SPAM_XGB, 0.005, 10),
+    Workload(workloads.SPAM_FOREST, 0.005, 4),
+    Workload(workloads.MAGIC_FOREST, 0.04, 10),
+    Workload(workloads.MAGIC_XGB, 0.02, 10),
+    Workload(workloads.MAGIC_LARGE, 0.01, 6),
+    Workload(workloads.MNIST_XGB, 0.5, 10),
+    Workload(workloads.MNIST_FOREST, 0.5, 6),
+]
+L2 = [
+    Workload(workloads.SPAM_XGB, 0.003, 10),
+    Workload(workloads.SPAM_FOREST, 0.003, 4),
+    Workload(workloads.MAGIC_FOREST, 0.025, 10),
+    Workload(workloads.MAGIC_XGB, 0.012, 10),
+    Workload(workloads.MAGIC_LARGE, 0.007, 6),
+    Workload(workloads.MNIST_XGB, 0.3, 10),
+    Workload(workloads.MNIST_FOREST, 0.15, 6),
+]
+
+
+def run(bench: Bench) -> Iterator[Result]:
+    for ball, table in {rs.L1: L1, rs.L2: L2}.items():
+        for case in cases(bench, table, prefix=f"{ball.__name__}: "):
+            threat = ball(case.radius)
+            peer = budget_peer(bench, case.fitted.model, threat)
+            yield replace(audit_contest(bench, case, threat, peer), group=ball.__name__)

@@ -1,0 +1,43 @@
+"""The peak memory of an audit of 100,000 rows on 1,000 trees of depth 8."""
+
+import resource
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import numpy as np
+
+import robustsat as rs
+from benchmarks.harness import Bench, Result
+from benchmarks.workloads import MAGIC_LARGE, Case, Workload, cases
+
+ROWS = 100_000
+JITTER = 0.01  # makes the resampled rows distinct
+MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
+
+
+def run(bench: Bench) -> Iterator[Result]:
+    for case in cases(bench, [Workload(MAGIC_LARGE, 0.002, ROWS)]):
+        # A child of the fork server, unlike a child of ours, does not inherit our peak.
+        with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
+            yield pool.submit(audit_alone, bench, case).result()
+
+
+def audit_alone(bench: Bench, case: Case) -> Result:
+    random = np.random.default_rng(bench.seed)
+    X = random.choice(case.fitted.X, bench.rows(ROWS))
+    X += random.normal(0, JITTER, X.shape)
+    model, threat = case.fitted.model, rs.Linf(case.radius)
+    seconds, audit = bench.time(
+        lambda: rs.audit(model, X, threat, timeout=1, n_jobs=1),
+        warm_up=lambda: rs.audit(model, X[:100], threat, timeout=1, n_jobs=1),
+    )
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * MAXRSS_BYTES
+    return Result(
+        case.name,
+        seconds,
+        rows=len(X),
+        unsolved=list(audit.verdicts).count("unknown"),
+        note=f"{peak / 1e6:,.0f} MB at most, for the whole process with XGBoost's model",
+    )

@@ -1,0 +1,28 @@
+"""The other verifiers, each with its best settings and its model prepared beforehand."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Answer(NamedTuple):
+    """A peer's verdict. Its counterexample is built on demand, outside its measured time."""
+
+    verdict: str
+    counterexample: Callable[[], np.ndarray] | None = None
+
+
+class Bounds(NamedTuple):
+    """A peer's bounds on a radius or an output, with the points that attain them."""
+
+    lower: float
+    upper: float
+    solved: bool
+    points: Sequence[Callable[[], np.ndarray]] = ()
+
+
+class Peer(NamedTuple):
+    name: str
+    ask: Callable[[np.ndarray, int, float], Any]  # takes x, y and a deadline
+    limit: float  # seconds per row, for both sides

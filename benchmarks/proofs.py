@@ -1,0 +1,60 @@
+"""What proofs cost: an L∞ audit with them against one without, their size, and their checking."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import robustsat as rs
+from benchmarks.contest import time_ours
+from benchmarks.harness import Bench, Result
+from benchmarks.tables import duration
+from benchmarks.workloads import LINF, Case, cases
+
+LIMIT = 1.0
+CHECKED = 5  # proofs per workload
+
+
+def run(bench: Bench) -> Iterator[Result]:
+    for case in cases(bench, LINF):
+        yield contest(bench, case)
+
+
+def contest(bench: Bench, case: Case) -> Result:
+    model, threat = case.fitted.model, rs.Linf(case.radius)
+
+    def audit(X: Any, y: Any, proof: bool = False) -> rs.Audit:
+        return rs.audit(model, X, threat, y=y, timeout=LIMIT, n_jobs=1, proof=proof)
+
+    plain = time_ours(bench, case, audit)
+    proved = time_ours(bench, case, lambda X, y: audit(X, y, proof=True))
+    proofs = list(proved.value.proofs.values())
+    return Result(
+        case.name,
+        plain.seconds,
+        "with proofs",
+        proved.seconds,
+        rows=len(case.X),
+        unsolved=list(plain.value.verdicts).count("unknown"),
+        peer_unsolved=list(proved.value.verdicts).count("unknown"),
+        note=describe(bench, model, proofs[: bench.rows(CHECKED)]),
+        rival=False,
+    )
+
+
+def describe(bench: Bench, model: rs.Ensemble, proofs: list[rs.Proof]) -> str:
+    """Save and check each proof."""
+    if not proofs:
+        return "no robust row"
+    sizes, times = [], []
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "proof.json.gz")
+        for proof in proofs:
+            proof.save(path)
+            sizes.append(path.stat().st_size / 1000)
+            times.append(bench.time(lambda: rs.check_proof(path, model), lambda: None).seconds)
+    return (
+        f"{len(proofs)} checked: median {median(sizes):,.1f} kB and {duration(median(times))}, "
+        f"at most {max(sizes):,.1f} kB and {duration(max(times))}"
+    )

@@ -1,0 +1,63 @@
+"""Exact L∞ radii, against bisection with Veritas."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+import robustsat as rs
+from benchmarks import workloads
+from benchmarks.contest import time_ours, time_peer, with_mistakes
+from benchmarks.harness import Bench, Result
+from benchmarks.peers import Bounds, Peer, veritas
+from benchmarks.workloads import Case, Workload, cases
+
+LIMIT = 2.0
+TOLERANCE = 1e-6  # Veritas's distances ignore the rounding of inputs to float32
+WORKLOADS = [
+    Workload(workloads.SPAM_XGB, None, 10),
+    Workload(workloads.SPAM_FOREST, None, 6),
+    Workload(workloads.MAGIC_FOREST, None, 20),
+    Workload(workloads.MAGIC_XGB, None, 10),
+    Workload(workloads.MAGIC_LARGE, None, 6),
+    Workload(workloads.MNIST_XGB, None, 50),
+    Workload(workloads.MNIST_FOREST, None, 10),
+    Workload(workloads.HIGGS, None, 109),
+]
+
+
+def run(bench: Bench) -> Iterator[Result]:
+    for case in cases(bench, WORKLOADS):
+        yield contest(bench, case)
+
+
+def contest(bench: Bench, case: Case) -> Result:
+    model = case.fitted.model
+    peer = Peer(
+        "bisection with Veritas", veritas.prepared(case.fitted.estimator, bench).radius, LIMIT
+    )
+    seconds, ours = time_ours(bench, case, lambda X, y: rs.radius(model, X, y=y, timeout=LIMIT))
+    peer_seconds, theirs = time_peer(bench, case, peer)
+    mistakes = sum(
+        peer_is_wrong(case, row, ours.lower[row], ours.upper[row], bounds)
+        for row, bounds in enumerate(theirs)
+    )
+    return Result(
+        case.name,
+        seconds,
+        peer.name,
+        peer_seconds,
+        rows=len(case.X),
+        unsolved=int(np.sum(ours.lower < ours.upper)),
+        peer_unsolved=sum(not bounds.solved for bounds in theirs),
+        note=with_mistakes(f"median radius {np.median(ours.upper):.3g}", mistakes),
+    )
+
+
+def peer_is_wrong(case: Case, row: int, lower: float, upper: float, theirs: Bounds) -> bool:
+    """Our upper end has been replayed. A counterexample inside our lower end stops the topic."""
+    for build in theirs.points:
+        point = build()
+        nearer = np.abs(point - case.X[row]).max() < lower * (1 - 1e-9)
+        if nearer and case.fitted.estimator.predict(point[None])[0] != case.y[row]:
+            raise AssertionError(f"row {row} has a radius below {lower}: see {point.tolist()}")
+    return bool(theirs.upper < lower - TOLERANCE or theirs.lower > upper + TOLERANCE)

@@ -1,0 +1,60 @@
+"""Exact output ranges of regressors, against optimisation with Veritas."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import robustsat as rs
+from benchmarks.contest import in_ball, time_ours, time_peer, with_mistakes
+from benchmarks.harness import Bench, Result
+from benchmarks.peers import Bounds, Peer, veritas
+from benchmarks.workloads import Case, Recipe, Workload, cases
+
+TOLERANCE = 1e-4  # Veritas adds in float64, and XGBoost in float32
+WORKLOADS = [
+    Workload(Recipe("magic", "XGBoost regressor", 100, 6), 0.005, 300),
+    Workload(Recipe("magic", "XGBoost regressor", 100, 6), 0.02, 30),
+    Workload(Recipe("wine", "forest regressor", 50, 8), 0.005, 300),
+    Workload(Recipe("wine", "forest regressor", 50, 8), 0.02, 30),
+    Workload(Recipe("spambase", "XGBoost regressor", 50, 4), 0.005, 30),
+    Workload(Recipe("diabetes", "XGBoost regressor", 20, 4), 0.05, 200),
+]
+
+
+def run(bench: Bench) -> Iterator[Result]:
+    for case in cases(bench, WORKLOADS):
+        yield contest(bench, case)
+
+
+def contest(bench: Bench, case: Case) -> Result:
+    model, threat, limit = case.fitted.model, rs.Linf(case.radius), veritas.LIMIT
+    solver = veritas.prepared(case.fitted.estimator, bench)
+    peer = Peer(veritas.NAME, lambda x, _, end: solver.output_range(x, case.radius, end), limit)
+    seconds, ours = time_ours(
+        bench, case, lambda X, _: rs.output_range(model, X, threat, timeout=limit)
+    )
+    peer_seconds, theirs = time_peer(bench, case, peer)
+    mistakes = sum(peer_is_wrong(case, row, ours, bounds) for row, bounds in enumerate(theirs))
+    return Result(
+        case.name,
+        seconds,
+        peer.name,
+        peer_seconds,
+        rows=len(case.X),
+        unsolved=int(np.sum(~ours.exact)),
+        peer_unsolved=sum(not bounds.solved for bounds in theirs),
+        note=with_mistakes(f"median width {np.median(ours.high - ours.low):.3g}", mistakes),
+    )
+
+
+def peer_is_wrong(case: Case, row: int, ours: Any, theirs: Bounds) -> bool:
+    """Our ends have been replayed. A point of the ball beyond them stops the topic."""
+    low, high = ours.low[row], ours.high[row]
+    for build in theirs.points:
+        point = build()
+        output = float(case.fitted.estimator.predict(point[None])[0])
+        if in_ball(case.X[row], point, rs.Linf(case.radius)) and not low <= output <= high:
+            raise AssertionError(f"row {row} leaves [{low}, {high}]: see {point.tolist()}")
+    gap = max(abs(theirs.lower - low), abs(theirs.upper - high))
+    return bool(theirs.solved and ours.exact[row] and gap > TOLERANCE)
