@@ -1,0 +1,114 @@
+"""What the readers of XGBoost, LightGBM and CatBoost have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from robustsat.arrays import Bools, Floats, Ints
+from robustsat.columns import Categories, abbreviate
+from robustsat.errors import InputError, LimitExceeded, UnsupportedModel
+
+MAX_COUNTS = {"features": 5_000_000, "classes": 10_000}
+
+
+def checked_count(given: Any, what: str) -> int:
+    """A number of features or classes that is safe to allocate."""
+    count = int(given)
+    if count < 1:
+        raise InputError(f"got {count} {what}; expected at least 1")
+    if count > MAX_COUNTS[what]:
+        raise LimitExceeded(f"got {count:,} {what}; the limit is {MAX_COUNTS[what]:,}")
+    return count
+
+
+def checked_names(names: Sequence[Any], n_features: int) -> tuple[str, ...]:
+    if not all(isinstance(name, str) for name in names) or not (
+        len(names) == len(set(names)) == n_features
+    ):
+        raise InputError(f"got the names {abbreviate(names):.300}; expected {n_features} distinct")
+    return tuple(names)
+
+
+def numbers(given: Any, name: str, whole: bool = False) -> np.ndarray:
+    """A flat array from a parsed list, in which text and nulls are errors."""
+    array = np.asarray(given)
+    if array.ndim != 1 or (array.size and array.dtype.kind not in ("biu" if whole else "biuf")):
+        raise InputError(f"got {given!r:.60} as {name}; expected a list of numbers")
+    return array.astype(np.int64) if whole else array
+
+
+def parsed_float32(values: np.ndarray) -> Floats:
+    """The float32s nearest to decimals that were parsed as float64."""
+    if values.dtype == np.float64:
+        values = values.copy()
+        # Parsing may have rounded a decimal onto a tie between two float32s. Undo that.
+        for tie in np.flatnonzero(values.view(np.int64) & (2**29 - 1) == 2**28):
+            parsed = float(values[tie])
+            side = float(Decimal(repr(parsed)).compare(Decimal(parsed)))
+            values[tie] = parsed + side * abs(parsed) * 2.0**-40
+    with np.errstate(over="ignore", under="ignore"):
+        return values.astype(np.float32)
+
+
+def require_own_predict(model: Any, module: str) -> None:
+    """Refuse a subclass whose `predict` is not the one that the library defines in `module`."""
+    if getattr(model.predict, "__module__", None) != module:
+        raise UnsupportedModel(f"{type(model).__name__} replaces the predict of {module}")
+
+
+def hole_cuts(
+    nodes: Ints, threshold: Floats, nan_left: Bools, hole: tuple[float, float]
+) -> dict[int, list[float]]:
+    """Cuts for those `nodes` whose split changes when inputs in (low, high] count as missing.
+
+    No threshold lies strictly inside the hole.
+    """
+    low, high = hole
+    nodes = nodes[(high <= threshold[nodes]) != nan_left[nodes]]
+    return {
+        node: sorted({low, high} ^ {cut})
+        for node, cut in zip(nodes.tolist(), threshold[nodes].tolist(), strict=True)
+    }
+
+
+def coded_categories(mentioned: Iterable[int]) -> Categories:
+    """A column of bare codes: those that the model mentions, and one that stands for the rest."""
+    codes = set(mentioned)
+    codes.add(min(set(range(len(codes) + 1)) - codes))
+    return Categories(tuple(sorted(codes)), allows_unseen=True, whole_numbers=True)
+
+
+def named_categories(names: Sequence[Any], allows_unseen: bool) -> Categories:
+    """A column that was a DataFrame's categorical, so that a code is a position."""
+    if len(set(names)) != len(names):
+        raise InputError(f"got the categories {abbreviate(names):.300}; expected distinct ones")
+    return Categories(tuple(names), allows_unseen)
+
+
+def set_cuts(codes: Iterable[int], column: Categories, go_left: bool) -> list[float]:
+    """The cuts that send these codes one way and all others the other way."""
+    edges = {-0.5} if go_left else set()
+    for code in set(codes):
+        if not column.whole_numbers and not 0 <= code < len(column.values):
+            raise InputError(f"got a split on category {code} of {len(column.values)}")
+        position = column.position(code) if column.whole_numbers else code
+        edges ^= {position - 0.5, position + 0.5}
+    return sorted(edges) or [np.inf]
+
+
+def as_codes(rows: np.ndarray, categories: dict[int, Categories]) -> Floats:
+    """Decoded rows as the numbers that a booster takes in an array."""
+    if not categories:
+        return rows
+    coded = rows.astype(object)
+    for feature, column in categories.items():
+        cells = rows[:, feature].tolist()
+        positions = [column.position(cell) for cell in cells]
+        if column.whole_numbers:
+            positions = [p if np.isnan(p) else c for p, c in zip(positions, cells, strict=True)]
+        coded[:, feature] = positions
+    return coded.astype(np.float64)

@@ -1,0 +1,178 @@
+"""CatBoost's JSON model. This module does not need CatBoost."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from robustsat.arrays import Floats, Ints
+from robustsat.columns import Columns
+from robustsat.errors import InputError, UnsupportedModel
+from robustsat.models import rules
+from robustsat.models.boosters import checked_count, checked_names, numbers, parsed_float32
+from robustsat.models.build import Nodes, build_concatenated, float32_cuts
+from robustsat.models.ensemble import Ensemble
+from robustsat.models.trees import LEAF
+
+Json = dict[str, Any]
+Splits = list[Json]
+
+_BINARY, _MULTICLASS = ("Logloss", "CrossEntropy", "Focal"), ("MultiClass", "MultiClassOneVsAll")
+_LABEL_TYPES = {"Boolean": bool, "Integer": np.int64, "Float": np.float64, "String": object}
+
+
+def ensemble_from_json(
+    document: Json, source: str = "CatBoost file", classifier: bool | None = None
+) -> Ensemble:
+    """The model as a classifier or a regressor; by default, as its loss suggests."""
+    info, features = document.get("model_info", {}), document["features_info"]
+    if kinds := [k for k in features if k.endswith("_features") and k != "float_features"]:
+        raise UnsupportedModel(f"CatBoost's {kinds[0]:.60} are unsupported: only numeric ones are")
+    loss = info.get("params", {}).get("loss_function", {}).get("type", "")
+    if classifier is None:
+        classifier = loss in _BINARY + _MULTICLASS or "class_params" in info
+    scale, bias = _scale_and_bias(document)
+    nodes, sizes = _read_trees(document, len(bias), features["float_features"])
+    if scale <= 0:  # so that scores rise with sums; negation is exact
+        nodes, scale = nodes._replace(values=nodes.values * np.sign(scale)), -scale or 1.0
+    if scale == 1 and np.ptp(bias):
+        nodes, sizes, bias = _with_last_leaf(nodes, bias), [*sizes, 1], np.zeros_like(bias)
+    rule = _class_rule(info, loss, scale, bias) if classifier else _link(loss, scale, bias)
+    columns = _read_columns(features["float_features"])
+    trees, values = build_concatenated(nodes, sizes, len(columns))
+    classes = _read_classes(info.get("class_params"), max(len(bias), 2)) if classifier else None
+    output, base = np.zeros(len(trees.roots), np.int32), np.zeros(len(bias))
+    return Ensemble(trees, values, output, base, rule, columns, classes, source)
+
+
+def _scale_and_bias(document: Json) -> tuple[float, Floats]:
+    scale, bias = document["scale_and_bias"]
+    both = numbers([scale, *np.atleast_1d(bias)], "scale_and_bias").astype(np.float64)
+    checked_count(len(both) - 1, "classes")
+    if not np.isfinite(both).all():
+        raise InputError(f"got the scale and bias {both}; expected finite numbers")
+    return float(both[0]), both[1:]
+
+
+def _link(loss: str, scale: float, bias: Floats) -> rules.Link:
+    if len(bias) > 1:
+        raise UnsupportedModel(f"a CatBoost {loss:.60} model with {len(bias)} outputs")
+    if loss in ("Poisson", "Tweedie"):
+        raise UnsupportedModel(
+            f"CatBoost's {loss} regressor is unsupported: it predicts through an exp of its own"
+        )
+    return rules.Affine(scale, float(bias[0]))
+
+
+def _class_rule(info: Json, loss: str, scale: float, bias: Floats) -> rules.Rule:
+    if loss in ("MultiLogloss", "MultiCrossEntropy"):
+        raise UnsupportedModel(f"CatBoost's {loss} predicts several labels at once")
+    if len(bias) == 1:
+        chance = float(info.get("binclass_probability_threshold", 0.5))
+        if not 0 < chance < 1:
+            raise UnsupportedModel(f"got CatBoost's threshold {chance}; expected between 0 and 1")
+        level = -math.log(1 / chance - 1)
+        return rules.threshold_above(level, rules.Affine(scale, float(bias[0])), "float64")
+    if np.ptp(bias):
+        raise UnsupportedModel("multiclass CatBoost with both a scale and unequal biases")
+    is_plain = scale == 1 and bias[0] == 0
+    return rules.FirstMaximum() if is_plain else rules.ScaledMaximum(scale, float(bias[0]))
+
+
+def _read_classes(given: Json | None, count: int) -> np.ndarray:
+    if given is None:
+        return np.arange(count)
+    order = numbers(given["class_to_label"], "class_to_label").tolist()
+    if len(order) != count or order != sorted(set(order)) or order[0] < 0:
+        raise InputError(f"got class_to_label {order!r:.60}; expected {count} rising positions")
+    names = given["class_names"]
+    labels = [names[int(position)] for position in order] if names else order
+    if len(set(labels)) != count:
+        raise InputError(f"got the labels {labels!r:.60}; expected distinct ones")
+    return np.array(labels, dtype=_LABEL_TYPES[given["class_label_type"]])
+
+
+def _read_columns(features: list[Json]) -> Columns:
+    count = checked_count(len(features), "features")
+    if any(feature["flat_feature_index"] != place for place, feature in enumerate(features)):
+        raise UnsupportedModel("this CatBoost model does not list all its columns in order")
+    names = [feature.get("feature_id", "") for feature in features]
+    is_unnamed = all(name in ("", str(place)) for place, name in enumerate(names))
+    return Columns.numeric(
+        count, allows_nan=True, names=None if is_unnamed else checked_names(names, count)
+    )
+
+
+def _read_trees(document: Json, width: int, features: list[Json]) -> tuple[Nodes, list[int]]:
+    if "oblivious_trees" in document:
+        splits, split_of, left, leaves, sizes = _unfold(document["oblivious_trees"], width)
+    else:
+        splits, split_of, left, leaves, sizes = _flatten(document["trees"], width)
+    if any(split["split_type"] != "FloatFeature" for split in splits):
+        raise UnsupportedModel("CatBoost's splits on other than numeric features are unsupported")
+    feature = numbers([split["float_feature_index"] for split in splits], "features", whole=True)
+    borders = parsed_float32(numbers([split["border"] for split in splits], "borders"))
+    nan_high = [
+        place
+        for place, column in enumerate(features)
+        if column["has_nans"] and column["nan_value_treatment"] == "AsTrue"
+    ]
+    is_leaf = left == LEAF
+    values = np.zeros((len(left), width))
+    values[is_leaf] = numbers(leaves, "leaf values").reshape(-1, width)
+    # A leaf's entry in split_of is LEAF, which picks the padding.
+    feature, cuts = np.append(feature, LEAF), np.append(float32_cuts(borders), 0)
+    nan_left, right = ~np.isin(feature, nan_high), np.where(is_leaf, LEAF, left + 1)
+    return Nodes(feature[split_of], cuts[split_of], left, right, nan_left[split_of], values), sizes
+
+
+def _unfold(trees: list[Json], width: int) -> tuple[Splits, Ints, Ints, list[float], list[int]]:
+    """Symmetric trees as full ones: splits, each node's split and left child, leaves, sizes.
+
+    Split i sets bit i of a leaf's number, so with the last split at the root, the leaves stand
+    in their stored order.
+    """
+    splits: Splits = []
+    split_of, left, leaves = [np.zeros(0, int)], [np.zeros(0, int)], []
+    for tree in trees:
+        depth = len(tree["splits"] or ())
+        if len(tree["leaf_values"]) != width << depth:
+            raise InputError(f"got {len(tree['leaf_values'])} leaf values at depth {depth}")
+        levels, no_children = np.arange(depth), np.full(1 << depth, LEAF)
+        split_of.append(np.append(np.repeat(len(splits) + levels, 1 << levels), no_children))
+        left.append(np.append(np.arange(1, (2 << depth) - 1, 2), no_children))
+        splits += reversed(tree["splits"] or ())
+        leaves += tree["leaf_values"]
+    sizes = [len(nodes) for nodes in left[1:]]
+    return splits, np.concatenate(split_of), np.concatenate(left), leaves, sizes
+
+
+def _flatten(trees: list[Json], width: int) -> tuple[Splits, Ints, Ints, list[float], list[int]]:
+    """The same from the nested trees of the other grow policies."""
+    splits: Splits = []
+    split_of, left, leaves, sizes = [], [], [], []
+    for tree in trees:
+        queue = [tree]
+        for node in queue:
+            if "split" in node:
+                split_of.append(len(splits))
+                left.append(len(queue))
+                splits.append(node["split"])
+                queue += [node["left"], node["right"]]
+                continue
+            value = node["value"] if isinstance(node["value"], list) else [node["value"]]
+            if len(value) != width:
+                raise InputError(f"got a leaf of {len(value)} values; expected {width}")
+            split_of.append(LEAF)
+            left.append(LEAF)
+            leaves += value
+        sizes.append(len(queue))
+    return splits, np.array(split_of, int), np.array(left, int), leaves, sizes
+
+
+def _with_last_leaf(nodes: Nodes, values: Floats) -> Nodes:
+    """One more tree, a lone leaf: CatBoost adds its bias last."""
+    leaf = ([LEAF], [0.0], [LEAF], [LEAF], [False], [values])
+    return Nodes(*(np.concatenate(pair) for pair in zip(nodes, leaf, strict=False)))

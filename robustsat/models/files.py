@@ -1,0 +1,129 @@
+"""Models in files, recognised by their contents."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from robustsat.errors import Error, InputError, LimitExceeded, UnsupportedModel
+from robustsat.files import PathLike, read_bytes
+from robustsat.models import ubjson
+from robustsat.models.catboost_format import ensemble_from_json
+from robustsat.models.ensemble import Ensemble
+from robustsat.models.groot_file import ensemble_from_document
+from robustsat.models.lightgbm_format import ensemble_from_text
+from robustsat.models.xgboost_dump import ensemble_from_dump
+from robustsat.models.xgboost_format import ensemble_from_file
+
+if TYPE_CHECKING:
+    from robustsat.concepts import Concept
+
+_DUMP_OPTIONS = ("base_margin", "objective", "n_features", "feature_names")
+_FORMATS = "XGBoost JSON or UBJ, LightGBM text, CatBoost JSON, skops, pickle or robustsat's JSON"
+_ZIP, _UBJSON = b"PK", re.compile(rb"\{[LlIiU]")
+# A pickle, bare or in one of joblib's compressions: zlib, gzip, bz2, xz, lzma and lz4.
+_PICKLE = re.compile(rb"\x80[\x02-\x05]|x[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\]\0|\x04\"M\x18")
+_UNREAD = {
+    b"CBM1": "CatBoost's binary format: save it with format='json', or pass the model itself",
+    b"binf": "XGBoost's old binary format: save it again as .json or .ubj",
+    b"booster[": "XGBoost's text dump: use save_model, or dump it as JSON",
+}
+
+
+def load_file(path: PathLike, allow_pickle: bool = False, **options: Any) -> Any:
+    """A concept, an `Ensemble`, or the estimator that a skops or pickle file holds.
+
+    The other options describe an XGBoost dump: see `ensemble_from_dump`.
+    """
+    if unknown := [name for name in options if name not in _DUMP_OPTIONS]:
+        raise InputError(f"got the option {unknown[0]!r}; expected one of {_DUMP_OPTIONS}")
+    options = {name: value for name, value in options.items() if value is not None}
+    contents = read_bytes(path)
+    with _blaming(path):
+        if contents.startswith(_ZIP) or _PICKLE.match(contents):
+            _refuse_options(options)
+            return _stored_object(contents, allow_pickle)
+        parsed = _parse(contents)
+        if isinstance(parsed, list):
+            return ensemble_from_dump(parsed, **options)
+        _refuse_options(options)
+        return ensemble_from_text(parsed) if isinstance(parsed, str) else _from_document(parsed)
+
+
+@contextmanager
+def _blaming(path: PathLike) -> Iterator[None]:
+    """Name the file in errors. The readers check values, and leave a wrong shape to fail here."""
+    try:
+        yield
+    except Error as error:
+        error.args = (f"{path}: {error}",)
+        raise
+    except RecursionError:
+        raise LimitExceeded(f"{path} nests deeper than Python's recursion limit") from None
+    except KeyError as error:
+        raise InputError(f"{path} is malformed: it lacks the entry {error!s:.80}") from error
+    except (ArithmeticError, AttributeError, IndexError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is malformed or cut short: {error!s:.200}") from error
+
+
+def _refuse_options(options: dict[str, Any]) -> None:
+    if options:
+        raise InputError(f"got {', '.join(options)}, which only an XGBoost dump takes")
+
+
+def _parse(contents: bytes) -> Any:
+    """A JSON or UBJSON value, or the text of a LightGBM model."""
+    if _UBJSON.match(contents):
+        return ubjson.parse(contents)
+    for start, what in _UNREAD.items():
+        if contents.startswith(start):
+            raise UnsupportedModel(f"this is {what}")
+    is_wide = contents.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    encoding = "utf-16" if is_wide else "utf-8-sig"
+    opening = contents[:1024].decode(encoding, errors="replace").lstrip()
+    if opening.startswith(("{", "[")):
+        return json.loads(contents.decode(encoding))
+    if opening.startswith(("tree\n", "tree\r")):
+        return contents.decode(encoding).replace("\r\n", "\n")
+    raise InputError(f"got a file that starts with {contents[:20]!r}; expected {_FORMATS}")
+
+
+def _from_document(document: dict[str, Any]) -> Concept | Ensemble:
+    kind = document.get("format")
+    if kind == "robustsat-concept":
+        from robustsat.concepts import concept_from_document
+
+        return concept_from_document(document)
+    if kind == "robustsat-groot":
+        return ensemble_from_document(document)
+    if "learner" in document:
+        return ensemble_from_file(document)
+    if "features_info" in document:
+        return ensemble_from_json(document)
+    if "tree_info" in document:
+        raise UnsupportedModel("this is LightGBM's JSON dump: use save_model instead")
+    found = f"the keys {list(document)}" if kind is None else f"the format {kind!r}"
+    raise InputError(f"got JSON with {found:.100}; expected {_FORMATS}")
+
+
+def _stored_object(contents: bytes, allow_pickle: bool) -> Any:
+    if contents.startswith(_ZIP):
+        from robustsat.models.skops_file import load_skops
+
+        return load_skops(contents)
+    if not allow_pickle:
+        raise InputError(
+            "this is a pickle or joblib file, and loading one runs its code: "
+            "if you trust it, pass allow_pickle=True (--allow-pickle)"
+        )
+    import joblib
+
+    try:
+        return joblib.load(io.BytesIO(contents))
+    except Exception as error:  # unpickling can raise anything
+        raise InputError(f"it cannot be unpickled: {error!r:.200}") from error

@@ -1,0 +1,243 @@
+"""LightGBM's text model. This module does not need LightGBM."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections import defaultdict
+from itertools import pairwise
+
+import numpy as np
+
+from robustsat.arrays import Floats, Ints
+from robustsat.columns import Categories, Columns
+from robustsat.errors import InputError, UnsupportedModel
+from robustsat.models import boosters, rules
+from robustsat.models.boosters import checked_count
+from robustsat.models.build import Nodes, build_concatenated
+from robustsat.models.ensemble import Ensemble
+from robustsat.models.trees import LEAF
+
+Fields = dict[str, str]
+
+_ZERO = float(np.float32(1e-35))  # inputs of up to this size are taken as 0
+_ZERO_HOLE = (math.nextafter(-_ZERO, -math.inf), _ZERO)
+_CATEGORICAL, _DEFAULT_LEFT = 1, 2  # bits of decision_type; the next two say what is missing:
+_NOTHING, _ZERO_OR_NAN, _NAN = 0, 1, 2
+_PLAIN = "custom regression regression_l1 huber fair quantile mape lambdarank rank_xendcg"
+_LINKS = {
+    **dict.fromkeys(_PLAIN.split(), rules.Mean),
+    **dict.fromkeys(["poisson", "gamma", "tweedie"], rules.Exp),
+    "cross_entropy": rules.Sigmoid,
+    "cross_entropy_lambda": rules.Softplus,
+}
+
+
+def ensemble_from_text(
+    text: str, source: str = "LightGBM file", classifier: bool | None = None
+) -> Ensemble:
+    """The model as a classifier or a regressor; by default, as its objective suggests."""
+    body, end, footer = text.partition("\nend of trees")
+    if not end or not _is_whole(footer):
+        raise InputError("the LightGBM model ends early")
+    header, *trees = map(_fields, body.split("\nTree="))
+    if header["version"] not in ("v2", "v3", "v4"):
+        raise UnsupportedModel(f"got LightGBM format {header['version']!r:.20}; expected v2 to v4")
+    n_sums = checked_count(header["num_tree_per_iteration"], "classes")
+    listed = len(header["tree_sizes"].split()) if "tree_sizes" in header else len(trees)
+    if len(trees) != listed or len(trees) % n_sums:
+        raise InputError(f"got {len(trees)} trees; expected {listed}, {n_sums} for each iteration")
+    if any(tree.get("is_linear", "0") != "0" for tree in trees):
+        raise UnsupportedModel("LightGBM's linear trees (linear_tree=True) are unsupported")
+    divisor = max(len(trees) // n_sums, 1) if "average_output" in header else 1
+    rule = _rule(header.get("objective", "custom"), n_sums, float(divisor), classifier)
+    nodes, sizes, columns = _read_trees(trees, header, footer)
+    return Ensemble(
+        *build_concatenated(nodes, sizes, len(columns)),
+        output=np.arange(max(len(trees), 1), dtype=np.int32) % n_sums,
+        base=np.zeros(n_sums),
+        rule=rule,
+        columns=columns,
+        classes=None if isinstance(rule, rules.Link) else np.arange(max(n_sums, 2)),
+        source=source,
+    )
+
+
+def _is_whole(footer: str) -> bool:
+    """A model cut off after its trees may have lost its categories."""
+    last = footer.rstrip().rpartition("\n")[2]
+    return last == "end of parameters" or last.startswith("pandas_categorical:")
+
+
+def _fields(block: str) -> Fields:
+    return dict(line.partition("=")[::2] for line in block.split("\n"))
+
+
+def _rule(objective: str, n_sums: int, divisor: float, classifier: bool | None) -> rules.Rule:
+    name, *words = objective.split()
+    options = dict(word.partition(":")[::2] for word in words)
+    slope = float(options.get("sigmoid", 1))
+    if not 0 < slope < math.inf:
+        raise InputError(f"got sigmoid:{slope}; expected a positive number")
+    if classifier is None:
+        classifier = name in ("binary", "multiclass", "multiclassova")
+    if classifier and n_sums > 1 and name == "multiclass":
+        return rules.Softmax("float64", divisor)
+    if classifier and n_sums > 1 and name == "multiclassova":
+        return rules.OneVersusAll(divisor, slope)
+    if n_sums > 1 or name not in {"binary", *_LINKS} or (classifier and name == "custom"):
+        role = "a classifier" if classifier else "a regressor"
+        raise UnsupportedModel(
+            f"the LightGBM objective {name!r:.60} with {n_sums} outputs is unsupported for {role}"
+        )
+    link: rules.Link
+    if name == "binary":
+        link = rules.Sigmoid(divisor, slope)
+    elif "sqrt" in options and _LINKS[name] is rules.Mean:
+        link = rules.SignedSquare(divisor)
+    else:
+        link = _LINKS[name](divisor)
+    # LGBMClassifier asks whether p > 1 - p, which is whether p > 0.5.
+    return rules.threshold_above(0.5, link, "float64") if classifier else link
+
+
+def _joined(trees: list[Fields], key: str, counts: Ints, dtype: type) -> np.ndarray:
+    """One line of numbers from every tree, end to end."""
+    lines = [tree.get(key, "").strip() for tree in trees]
+    array = np.array(" ".join(lines).split(), dtype=dtype)
+    found = [line.count(" ") + bool(line) for line in lines]
+    if found != counts.tolist() or len(array) != counts.sum():
+        raise InputError(f"got a tree whose {key} does not match its num_leaves")
+    return array
+
+
+def _read_trees(trees: list[Fields], header: Fields, footer: str) -> tuple[Nodes, Ints, Columns]:
+    """Each tree's splits and then its leaves, which LightGBM numbers apart."""
+    leaves = np.array([tree["num_leaves"] for tree in trees], dtype=np.int64)
+    leaf_values = _joined(trees, "leaf_value", leaves, np.float64)
+    splits = leaves - 1
+    feature, kinds, left, right = (
+        _joined(trees, key, splits, np.int64)
+        for key in ("split_feature", "decision_type", "left_child", "right_child")
+    )
+    is_split = np.repeat(np.tile([True, False], len(trees)), np.ravel([splits, leaves], "F"))
+    first_leaf = np.repeat(splits, splits)
+    if (np.maximum(left, right) >= first_leaf).any():
+        raise InputError("got a child index out of range")
+
+    def spread(at_splits: np.ndarray, at_leaves: float | Floats) -> np.ndarray:
+        array = np.empty(len(is_split), at_splits.dtype)
+        array[is_split], array[~is_split] = at_splits, at_leaves
+        return array
+
+    kinds = spread(kinds, 0)
+    threshold = spread(_joined(trees, "threshold", splits, np.float64), 0)
+    nodes = Nodes(
+        spread(feature, LEAF),
+        _around_zero(threshold),
+        spread(np.where(left < 0, first_leaf + ~left, left), LEAF),
+        spread(np.where(right < 0, first_leaf + ~right, right), LEAF),
+        _nan_goes_left(kinds, threshold),
+        spread(np.zeros(len(feature)), leaf_values),
+    )
+    sizes = splits + leaves
+    code_sets = _read_code_sets(trees, sizes, np.flatnonzero(kinds & _CATEGORICAL), threshold)
+    columns = _read_columns(header, footer, code_sets, nodes.feature)
+    return nodes._replace(cuts=_special_cuts(nodes, kinds, code_sets, columns)), sizes, columns
+
+
+def _around_zero(threshold: Floats) -> Floats:
+    """Inputs that are taken as 0 all go where 0 goes."""
+    low, high = _ZERO_HOLE
+    return np.where(np.abs(threshold) <= _ZERO, np.where(threshold < 0, low, high), threshold)
+
+
+def _nan_goes_left(kinds: Ints, threshold: Floats) -> np.ndarray:
+    if ((kinds < 0) | (kinds >> 2 > _NAN)).any():
+        raise InputError("got an unknown decision_type; expected 0 to 11")
+    numeric_way = np.where(kinds >> 2 == _NOTHING, threshold >= 0, kinds & _DEFAULT_LEFT != 0)
+    return numeric_way & (kinds & _CATEGORICAL == 0)
+
+
+def _read_code_sets(
+    trees: list[Fields], sizes: Ints, categorical: Ints, threshold: Floats
+) -> dict[int, list[int]]:
+    """The codes that go left at each categorical split, whose threshold numbers a bit set."""
+    owners = np.searchsorted(np.cumsum(sizes), categorical, side="right").tolist()
+    bit_sets = {owner: _bit_sets(trees[owner]) for owner in set(owners)}
+    # Each set serves one split, so that a small file cannot describe a huge model.
+    return {
+        node: bit_sets[owner].pop(threshold[node])
+        for node, owner in zip(categorical.tolist(), owners, strict=True)
+    }
+
+
+def _bit_sets(tree: Fields) -> dict[float, list[int]]:
+    words = np.array(tree["cat_threshold"].split(), dtype="<u4")
+    ends = [int(end) for end in tree["cat_boundaries"].split()]
+    if ends != sorted(ends) or ends[:1] != [0] or ends[-1] != len(words):
+        raise InputError("got cat_boundaries that do not divide cat_threshold")
+    bits = np.unpackbits(words.view(np.uint8), bitorder="little")
+    return {
+        number: np.flatnonzero(bits[32 * start : 32 * end]).tolist()
+        for number, (start, end) in enumerate(pairwise(ends))
+    }
+
+
+def _read_columns(
+    header: Fields, footer: str, code_sets: dict[int, list[int]], feature: Ints
+) -> Columns:
+    count = checked_count(int(header["max_feature_idx"]) + 1, "features")
+    names = boosters.checked_names(header["feature_names"].split(" "), count)
+    mentioned: dict[int, set[int]] = defaultdict(set)
+    for column, info in zip(range(count), header["feature_infos"].split(), strict=True):
+        if info != "none" and not info.startswith("["):
+            mentioned[column] = {int(code) for code in info.split(":")} - {-1}
+    for node, codes in code_sets.items():
+        mentioned[int(feature[node])].update(codes)
+    if declared := re.search(r"^\[categorical_feature: ([0-9,]+)\]$", footer, re.MULTILINE):
+        for column in map(int, declared[1].split(",")):
+            mentioned.setdefault(column, set())
+    if not all(0 <= column < count for column in mentioned):
+        raise InputError(f"got a categorical feature outside 0 to {count - 1}")
+    is_unnamed = all(name == f"Column_{column}" for column, name in enumerate(names))
+    return Columns.numeric(
+        count,
+        allows_nan=True,
+        names=None if is_unnamed else names,
+        categories=_categories(dict(sorted(mentioned.items())), footer),
+        underscored=True,
+    )
+
+
+def _categories(mentioned: dict[int, set[int]], footer: str) -> dict[int, Categories]:
+    _, found, listing = footer.rpartition("\npandas_categorical:")
+    stored = json.loads(listing) if found else None
+    if not stored:
+        return {column: boosters.coded_categories(codes) for column, codes in mentioned.items()}
+    # The model lists the DataFrame's categories without saying which columns had them.
+    pairs = list(zip(mentioned, stored, strict=False))
+    if len(stored) != len(mentioned) or any(
+        max(mentioned[column], default=-1) >= len(names) for column, names in pairs
+    ):
+        raise UnsupportedModel(
+            "this LightGBM model does not record which columns its pandas categories belong to: "
+            "give every categorical feature, and no other, an unordered category dtype"
+        )
+    return {column: boosters.named_categories(names, True) for column, names in pairs}
+
+
+def _special_cuts(
+    nodes: Nodes, kinds: Ints, code_sets: dict[int, list[int]], columns: Columns
+) -> dict[int, list[float]]:
+    """The splits that one threshold cannot describe."""
+    is_numeric = kinds & _CATEGORICAL == 0
+    if columns.categories and np.isin(nodes.feature[is_numeric], list(columns.categories)).any():
+        raise UnsupportedModel("a LightGBM column with both thresholds and sets of categories")
+    holed = np.flatnonzero(is_numeric & (kinds >> 2 == _ZERO_OR_NAN))
+    cuts = boosters.hole_cuts(holed, nodes.threshold, nodes.nan_left, _ZERO_HOLE)
+    for node, codes in code_sets.items():
+        column = columns.categories[int(nodes.feature[node])]
+        cuts[node] = boosters.set_cuts(codes, column, go_left=True)
+    return cuts

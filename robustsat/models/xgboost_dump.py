@@ -1,0 +1,123 @@
+"""XGBoost's JSON dump: a list of nested trees, with no base score, objective or column count."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from robustsat.columns import Columns, abbreviate
+from robustsat.errors import InputError, UnsupportedModel
+from robustsat.models.boosters import checked_count, checked_names, numbers, parsed_float32
+from robustsat.models.build import FLOAT32_LIMIT, Nodes, build_concatenated, float32_cuts
+from robustsat.models.ensemble import Ensemble
+from robustsat.models.rules import Link
+from robustsat.models.trees import LEAF
+from robustsat.models.xgboost_objectives import classifies, rule_of
+
+_POSITION = re.compile(r"f[0-9]+")
+
+
+def ensemble_from_dump(
+    dump: list[Any],
+    base_margin: ArrayLike | None = None,
+    objective: str | None = None,
+    n_features: int | None = None,
+    feature_names: Sequence[str] | None = None,
+) -> Ensemble:
+    """A dumped gbtree. With a base margin per class, the trees take the classes in turn."""
+    base = _checked_base(base_margin)
+    objective = objective or ("binary:logistic" if len(base) == 1 else "multi:softprob")
+    rule = rule_of(objective, len(base), classifies(objective))
+    if not dump or len(dump) % len(base):
+        raise InputError(f"got {len(dump)} trees; expected as many for each of {len(base)} sums")
+    trees = [_flatten(tree) for tree in dump]
+    labels, conditions, left, right, nan_left = zip(*(n for t in trees for n in t), strict=True)
+    values = parsed_float32(numbers(conditions, "thresholds and leaves"))
+    _refuse_rounded_thresholds(labels, conditions)
+    positions = _positions(set(labels) - {None}, feature_names)
+    if n_features is None:
+        n_features = len(feature_names or ()) or max(positions.values(), default=0) + 1
+    count = checked_count(n_features, "features")
+    names = checked_names(feature_names, count) if feature_names else None
+    feature = np.array([positions.get(label, LEAF) for label in labels])
+    cuts = float32_cuts(values, strict=True)
+    nodes = Nodes(feature, cuts, np.array(left), np.array(right), np.array(nan_left), values)
+    return Ensemble(
+        *build_concatenated(nodes, [len(tree) for tree in trees], count),
+        output=np.arange(len(trees), dtype=np.int32) % len(base),
+        base=base,
+        rule=rule,
+        columns=Columns.numeric(count, FLOAT32_LIMIT, allows_nan=True, names=names),
+        classes=None if isinstance(rule, Link) else np.arange(max(len(base), 2)),
+        source="XGBoost dump",
+    )
+
+
+def _checked_base(base_margin: ArrayLike | None) -> np.ndarray:
+    if base_margin is None:
+        raise InputError(
+            "an XGBoost dump lacks the base score: state base_margin, such as 0.0 for a binary "
+            "model whose base_score was 0.5, or one margin per class"
+        )
+    base = parsed_float32(numbers(np.atleast_1d(base_margin), "base_margin"))
+    checked_count(len(base), "classes")
+    if not np.isfinite(base).all():
+        raise InputError(f"got base_margin={base_margin!r:.60}; expected finite numbers")
+    return base
+
+
+def _flatten(root: dict[str, Any]) -> list[tuple[Any, Any, int, int, bool]]:
+    """Each node's feature, threshold or value, children and way for NaN, parents first."""
+    queue, rows = [root], []
+    for node in queue:
+        if "leaf" in node:
+            rows.append((None, node["leaf"], LEAF, LEAF, False))
+            continue
+        if not isinstance(node.get("split_condition"), int | float) and "yes" in node:
+            raise UnsupportedModel(
+                f"the dump's split on {node['split']!r:.60} is Boolean or categorical, "
+                "which a dump does not record exactly: use save_model instead"
+            )
+        children = {child["nodeid"]: child for child in node["children"]}
+        ways = [node["yes"], node["no"]]
+        if len(node["children"]) != 2 or sorted(ways) != sorted(children):
+            raise InputError(f"got the ways {ways!r:.60}; expected the node's two children")
+        if node["missing"] not in ways or not isinstance(node["split"], int | str):
+            raise InputError(f"node {node['nodeid']!r:.20} has no feature or no way for NaN")
+        nan_left = node["missing"] == node["yes"]
+        rows.append((node["split"], node["split_condition"], len(queue), len(queue) + 1, nan_left))
+        queue += [children[way] for way in ways]
+    return rows
+
+
+def _is_name(label: Any) -> bool:
+    return isinstance(label, str) and not _POSITION.fullmatch(label)
+
+
+def _refuse_rounded_thresholds(labels: Sequence[Any], conditions: Sequence[Any]) -> None:
+    """A DataFrame's integer column is dumped with its thresholds rounded up."""
+    fractional = {f for f, cut in zip(labels, conditions, strict=True) if isinstance(cut, float)}
+    if suspects := sorted(filter(_is_name, set(labels) - fractional)):
+        raise UnsupportedModel(
+            f"the dump has only whole thresholds for {abbreviate(suspects)}, and it rounds those "
+            "of integer columns: use save_model instead"
+        )
+
+
+def _positions(labels: set[Any], feature_names: Sequence[str] | None) -> dict[Any, int]:
+    known = {name: position for position, name in enumerate(feature_names or ())}
+    names = sorted(filter(_is_name, labels))
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(
+            f"the dump splits on {abbreviate(unknown):.300} and lacks the order of the columns: "
+            "state them all in feature_names"
+        )
+    if labels <= known.keys():
+        return known
+    if names:
+        raise InputError("the dump gives some features by name and others by position")
+    return {label: int(str(label).removeprefix("f")) for label in labels}

@@ -1,0 +1,60 @@
+"""What each XGBoost objective does to the base score and to the margins."""
+
+import numpy as np
+
+from robustsat.arrays import Floats
+from robustsat.errors import InputError, UnsupportedModel
+from robustsat.models import libm
+from robustsat.models.rules import (
+    Exp,
+    FirstMaximum,
+    Link,
+    Mean,
+    Rule,
+    Sigmoid,
+    Softmax,
+    Threshold,
+    threshold_above,
+)
+
+_PLAIN = """reg:squarederror reg:linear reg:squaredlogerror reg:pseudohubererror reg:absoluteerror
+    reg:quantileerror binary:logitraw rank:pairwise rank:ndcg rank:map"""
+_EXPONENTIAL = "count:poisson reg:gamma reg:tweedie survival:cox survival:aft"
+_LINKS: dict[str, Link] = {
+    **dict.fromkeys(_PLAIN.split(), Mean()),
+    **dict.fromkeys(_EXPONENTIAL.split(), Exp()),
+    **dict.fromkeys(["binary:logistic", "reg:logistic"], Sigmoid()),
+}
+_VOTES = {"multi:softprob": Softmax("float32"), "multi:softmax": FirstMaximum()}
+
+
+def classifies(objective: str) -> bool:
+    return objective.startswith(("binary:", "multi:"))
+
+
+def rule_of(objective: str, n_sums: int, classifier: bool) -> Rule:
+    """What XGBClassifier, or else XGBRegressor, predicts under this objective."""
+    if classifier and n_sums > 1 and objective in _VOTES:
+        return _VOTES[objective]
+    if n_sums > 1:
+        raise UnsupportedModel(f"an XGBoost {objective} model with {n_sums} outputs is unsupported")
+    if classifier and objective == "binary:hinge":
+        return Threshold(0.0)
+    if objective not in _LINKS:
+        role = "two classes" if classifier else "a regressor"
+        raise UnsupportedModel(f"the XGBoost objective {objective!r:.60} is unsupported for {role}")
+    link = _LINKS[objective]
+    return threshold_above(0.5, link, "float32") if classifier else link
+
+
+def base_margin(objective: str, base_score: Floats) -> Floats:
+    """The float32 margin at which the sums start."""
+    link, margin = _LINKS.get(objective), base_score
+    with np.errstate(all="ignore"):
+        if isinstance(link, Sigmoid):
+            margin = -libm.logf(1 / base_score - 1)
+        elif isinstance(link, Exp):
+            margin = libm.logf(base_score)
+    if not np.isfinite(margin).all():
+        raise InputError(f"got the base score {base_score}, which {objective} does not allow")
+    return margin
