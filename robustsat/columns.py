@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
@@ -16,6 +18,7 @@ from robustsat.arrays import FLOAT64_MAX, Bools, Floats
 from robustsat.errors import InputError
 
 _NUMBERS = (int, float, np.number, np.bool_)
+_UNREADABLE = (TypeError, ValueError, OverflowError)
 
 
 @dataclass(frozen=True)
@@ -32,13 +35,13 @@ class Categories:
         return {value: position for position, value in enumerate(self.values)}
 
     @cached_property
-    def _are_numbers(self) -> bool:
+    def are_numbers(self) -> bool:
         return all(isinstance(value, _NUMBERS) for value in self.values)
 
     @cached_property
     def unseen(self) -> Hashable:
         """A value that is not among `values`, of their kind."""
-        if self._are_numbers:
+        if self.are_numbers:
             return next(number for number in count() if number not in self._positions)
         names = ("unseen" + "_" * length for length in count())
         return next(name for name in names if name not in self._positions)
@@ -47,11 +50,18 @@ class Categories:
         """Raises ValueError for a value that the model does not accept."""
         if value in self._positions:
             return self._positions[value]
-        if _is_missing(value) and (value is not None or self.none_is_missing):
+        if is_missing(value) and (value is not None or self.none_is_missing):
             return np.nan
+        if not self.allows_unseen:
+            raise ValueError(value)
         # Among numbers, the text "3" is a mistake and not a new category.
-        mistyped = self._are_numbers and bool(self.values) and not isinstance(value, _NUMBERS)
-        if not self.allows_unseen or mistyped or (self.whole_numbers and float(value) % 1 != 0):
+        if (
+            self.are_numbers
+            and self.values
+            and not (isinstance(value, _NUMBERS) and math.isfinite(value))
+        ):
+            raise ValueError(value)
+        if self.whole_numbers and float(value) % 1 != 0:
             raise ValueError(value)
         return len(self.values)
 
@@ -113,14 +123,25 @@ class Columns:
             if 0 <= int(feature) < len(self):
                 return int(feature)
             raise InputError(f"got feature {feature}; expected 0 to {len(self) - 1}")
-        names = [self.name(position) for position in range(len(self))]
-        if self.spelling(feature) not in names:
-            raise InputError(f"got feature {feature!r}; expected one of {abbreviate(names)}")
-        return names.index(self.spelling(feature))
+        if (spelled := self.spelling(feature)) not in self._positions:
+            raise InputError(
+                f"got feature {feature!r}; expected one of {abbreviate(self._positions)}"
+            )
+        return self._positions[spelled]
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {self.name(position): position for position in range(len(self))}
+
+    def encoder(self, column: int) -> Callable[[Any], float]:
+        """What turns one cell of a column into a float64. It checks no range."""
+        return self.categories[column].position if column in self.categories else _number
 
     def encode(self, X: Any) -> Rows:
         """Check a table of rows, and match its named columns by name."""
-        raw = self._as_array(self._select_by_name(X))
+        return self._encode_array(self._as_array(self._select_by_name(X)))
+
+    def _encode_array(self, raw: np.ndarray) -> Rows:
         if raw.ndim == 1 and raw.size == 0:
             raw = raw.reshape(0, len(self))
         if raw.ndim != 2:
@@ -134,13 +155,14 @@ class Columns:
     def encode_point(self, x: Any) -> Rows:
         """Check one row: a sequence, a Series, a mapping from names, or a table of one row."""
         if hasattr(x, "keys") and not hasattr(x, "columns"):
-            names, cells = zip(*x.items(), strict=True) if len(x) else ((), ())
-            order = self._order_of(names)
+            names = list(x.keys())
+            order = self._order_of(names, default_names=self.bits or isinstance(x, Mapping))
+            cells = list(x.values()) if isinstance(x, Mapping) else x.tolist()
             x = cells if order is None else [cells[position] for position in order]
         point = self._as_array(self._select_by_name(x))
         if point.ndim not in (1, 2) or (point.ndim == 2 and len(point) != 1):
             raise InputError(f"got shape {point.shape}; expected one point of {len(self)} features")
-        return self.encode(point.reshape(1, -1))
+        return self._encode_array(point.reshape(1, -1))
 
     def decode(self, points: Floats, origins: Rows | None = None) -> np.ndarray:
         """Encoded points in the user's terms. What equals its origin keeps its raw value."""
@@ -158,9 +180,19 @@ class Columns:
             numeric = numeric and all(map(_fits_float64, set(cells)))
         return decoded.astype(np.float64) if numeric else decoded
 
-    def _order_of(self, given: Any) -> list[int] | None:
-        """Where our columns stand among `given` names; None if either side has no names."""
+    def _order_of(self, given: list[Any], default_names: bool) -> list[int] | None:
+        """Where our columns stand among `given` names; None to take them as they come.
+
+        With `default_names`, the names x0, x1, ... count for a model that recorded none.
+        """
         if self.names is None:
+            named = default_names and set(given) == self._positions.keys()
+            return (
+                [given.index(name) for name in self._positions]
+                if named and len(given) == len(self)
+                else None
+            )
+        if tuple(given) == self.names:
             return None
         spelled = [self.spelling(name) for name in given]
         counts = Counter(spelled)
@@ -176,16 +208,18 @@ class Columns:
     def _select_by_name(self, X: Any) -> Any:
         if not hasattr(X, "columns"):
             return X
-        given = list(X.columns)
-        order = self._order_of(given)
-        if order is None or order == list(range(len(given))):
+        given = X.columns.tolist() if hasattr(X.columns, "tolist") else list(X.columns)
+        order = self._order_of(given, default_names=self.bits)
+        if order is None:
             return X
         return X[[given[position] for position in order]]
 
     def _as_array(self, X: Any) -> np.ndarray:
-        if hasattr(X, "toarray"):
+        if hasattr(type(X), "toarray"):
             raise InputError("got a sparse matrix, whose absent entries may mean 0 or missing; "
                              "expected dense rows")  # fmt: skip
+        if isinstance(X, np.ndarray) and hasattr(X, "filled"):  # a masked array
+            X = X.astype(object).filled(np.nan)
         try:
             return np.asarray(X, dtype=object if self.categories else None)
         except ValueError as error:
@@ -193,23 +227,32 @@ class Columns:
 
     def _as_floats(self, raw: np.ndarray) -> Floats:
         if raw.dtype.kind in "biuf":
-            return np.ascontiguousarray(raw, dtype=np.float64)
+            values = np.ascontiguousarray(raw, dtype=np.float64)
+            return values if values.flags.writeable else values.copy()  # spares a compilation
         if raw.dtype.kind not in "OUS":
             raise InputError(f"got values of type {raw.dtype}; expected real numbers")
-        values = np.empty(raw.shape)
-        for column in range(len(self)):
-            values[:, column] = self._column_as_floats(raw[:, column].tolist(), column)
-        return values
+        with suppress(*_UNREADABLE):
+            return self._convert_columns(raw)
+        return self._convert_cells(raw)
 
-    def _column_as_floats(self, cells: list[Any], column: int) -> list[float]:
-        categories = self.categories.get(column)
-        convert = categories.position if categories else _number
-        values: list[float] = []
-        try:
-            values.extend(map(convert, cells))
-        except (TypeError, ValueError, OverflowError) as error:
-            expected = f"one of {abbreviate(categories.values)}" if categories else "a number"
-            raise self.bad_cell(len(values), column, cells[len(values)], expected) from error
+    def _convert_columns(self, raw: np.ndarray) -> Floats:
+        numbers = raw.astype(object)
+        for column, categories in self.categories.items():
+            numbers[:, column] = categories.positions(raw[:, column].tolist())
+        return numbers.astype(np.float64, order="C")
+
+    def _convert_cells(self, raw: np.ndarray) -> Floats:
+        """Slower, but it reads pandas.NA and can name a bad cell."""
+        values = np.empty(raw.shape)
+        encoders = [self.encoder(column) for column in range(len(self))]
+        for row, cells in enumerate(raw.tolist()):
+            for column, cell in enumerate(cells):
+                try:
+                    values[row, column] = encoders[column](cell)
+                except _UNREADABLE as error:
+                    known = self.categories.get(column)
+                    expected = f"one of {abbreviate(known.values)}" if known else "a number"
+                    raise self.bad_cell(row, column, cell, expected) from error
         return values
 
     def _check_range(self, values: Floats) -> None:
@@ -223,6 +266,8 @@ class Columns:
         if not accepted.all():
             row, column = np.argwhere(~accepted)[0]
             span = f"a finite number from {self.lower[column]:g} to {self.upper[column]:g}"
+            if np.isnan(values[row, column]):
+                span = "a value, as the model takes no missing ones here"
             raise self.bad_cell(row, column, values[row, column], "0 or 1" if self.bits else span)
 
     def bad_cell(self, row: int, column: int, value: Any, expected: str) -> BadCell:
@@ -247,13 +292,13 @@ def abbreviate(items: Any, most: int = 12) -> str:
     return ", ".join(shown[:most]) + (f", ... ({len(shown)} in all)" if len(shown) > most else "")
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     # The last test recognises pandas.NA without importing pandas.
     return value is None or ((value != value) is not False and str(value) in ("nan", "<NA>"))
 
 
 def _number(value: Any) -> float:
-    return np.nan if _is_missing(value) else float(value)
+    return np.nan if is_missing(value) else float(value)
 
 
 def _fits_float64(value: Any) -> bool:

@@ -143,8 +143,6 @@ MODELS = {
     "histogram poisson": fitted(ensemble.HistGradientBoostingRegressor("poisson", **HISTOGRAM)),
     "grid search": fitted(GridSearchCV(TREE, {"max_depth": [2, 3]}, cv=KFold(2))),
     "frozen": frozen,
-}
-PIPELINES = {
     "standard scaler": piped(StandardScaler(), FOREST),
     "clipping scaler": piped(MinMaxScaler(clip=True), TREE, data=with_nan),
     "two scalers": piped(RobustScaler(), MaxAbsScaler(), histogram(), classes=3),

@@ -1,0 +1,134 @@
+"""The real transformers in front of a model, and what they make of single raw values."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from joblib import parallel_config
+
+from robustsat.arrays import Bools, Floats
+from robustsat.columns import Columns
+from robustsat.errors import UnsupportedModel
+from robustsat.models.frames import as_input, names_of
+from robustsat.models.wires import Wire
+
+_BATCH_ROWS = 256  # a wide one-hot encoding is made dense only this many rows at a time
+
+
+class Front:
+    """Private copies of a pipeline's transformers."""
+
+    def __init__(
+        self, transformers: Sequence[Any], inner: Columns, objects: Collection[int], absent: float
+    ) -> None:
+        """Raw columns in `objects` need not be numbers; `absent` fills a sparse result."""
+        self.inner, self.names = inner, names_of(transformers[0])
+        self._objects, self._absent = objects, absent
+        self._transformers = copy.deepcopy(transformers)
+
+    def transform(self, rows: np.ndarray) -> np.ndarray:
+        table = as_input(rows, self.names, self._objects)
+        with warnings.catch_warnings(action="ignore"), parallel_config("sequential"):
+            for transformer in self._transformers:
+                table = transformer.transform(table)
+        if not hasattr(table, "tocoo"):
+            return np.asarray(table)
+        entries, dense = table.tocoo(), np.full(table.shape, self._absent)
+        dense[entries.row, entries.col] = entries.data
+        return dense
+
+    def then(self, live: Callable[[np.ndarray], np.ndarray]) -> Callable[[np.ndarray], np.ndarray]:
+        """A function of the inner model's rows, as a function of raw rows."""
+
+        def composed(rows: np.ndarray) -> np.ndarray:
+            transformed = self.inner.encode(self.transform(rows))
+            return live(self.inner.decode(transformed.values, transformed))
+
+        return composed
+
+
+class Responses(NamedTuple):
+    """What becomes of some values of each raw column."""
+
+    accepted: dict[int, Bools]  # by raw column: whether `predict` takes each value
+    outputs: dict[int, Floats]  # by wire: each value as the inner model's splits see it
+
+
+class Survey:
+    """Tries raw values on the real transformers. Columns are independent, so they share rows."""
+
+    def __init__(self, front: Front, wires: Sequence[Wire], baseline: Sequence[Any]) -> None:
+        """`baseline` is a raw row that the transformers accept."""
+        self._front, self._baseline = front, np.fromiter(baseline, dtype=object)
+        self.width = len(baseline)
+        self._wires_of: dict[int, list[int]] = defaultdict(list)
+        for position, wire in enumerate(wires):
+            self._wires_of[wire.source].append(position)
+        try:
+            front.transform(self._baseline[None, :])
+        except (TypeError, ValueError) as error:
+            message = f"cannot verify Pipeline: it fails on a plain row: {error}"
+            raise UnsupportedModel(message) from error
+
+    def run(self, values: Mapping[int, Sequence[Any]], wanted: Collection[int]) -> Responses:
+        """Outputs are kept for the `wanted` wires."""
+        responses = Responses({c: np.zeros(len(tried), bool) for c, tried in values.items()}, {})
+        for column, tried in values.items():
+            kept = [wire for wire in self._wires_of[column] if wire in wanted]
+            responses.outputs.update({wire: np.full(len(tried), np.nan) for wire in kept})
+        pending = [[(column, k) for column, tried in values.items() for k in range(len(tried))]]
+        while pending:
+            cells = pending.pop()
+            if not self._try(cells, values, responses) and len(cells) > 1:
+                pending += [cells[: len(cells) // 2], cells[len(cells) // 2 :]]
+        return responses
+
+    def _try(
+        self, cells: list[tuple[int, int]], values: Mapping[int, Sequence[Any]], into: Responses
+    ) -> bool:
+        """Record these (column, index of value) pairs, unless they are too many or one fails."""
+        depth = max(Counter(column for column, _ in cells).values(), default=1)
+        if depth > _BATCH_ROWS:
+            return False
+        rows, indices = np.tile(self._baseline, (depth, 1)), defaultdict[int, list[int]](list)
+        for column, index in cells:
+            rows[len(indices[column]), column] = values[column][index]
+            indices[column].append(index)
+        try:
+            transformed = self._front.transform(rows)
+        except (TypeError, ValueError):
+            return False
+        for column, placed in indices.items():
+            wires = self._wires_of[column]
+            outputs, valid = self._as_inner(transformed[: len(placed), wires], wires)
+            into.accepted[column][placed] = valid.all(axis=1)
+            for wire, output in zip(wires, outputs.T, strict=True):
+                if wire in into.outputs:
+                    into.outputs[wire][placed] = output
+        return True
+
+    def _as_inner(self, block: np.ndarray, wires: list[int]) -> tuple[Floats, Bools]:
+        """Encode some of the inner model's columns, and tell which cells it accepts."""
+        inner = self._front.inner
+        if block.dtype.kind in "biuf" and inner.categories.keys().isdisjoint(wires):
+            outputs = block.astype(np.float64)
+        else:
+            encoded = [
+                [_encode(inner, *cell) for cell in zip(wires, row, strict=True)] for row in block
+            ]
+            outputs = np.array(encoded, dtype=np.float64)
+        inside = (inner.lower[wires] <= outputs) & (outputs <= inner.upper[wires])
+        return outputs, inside | (np.isnan(outputs) & inner.allows_nan[wires])
+
+
+def _encode(columns: Columns, column: int, value: Any) -> float:
+    """Infinity, which lies outside every column's range, stands for a refusal."""
+    try:
+        return columns.encoder(column)(value)
+    except (TypeError, ValueError):
+        return np.inf

@@ -1,0 +1,223 @@
+"""Follow each raw column through scikit-learn's transformers.
+
+Every supported transformer makes each output from one input. Between exceptional values, such as
+an imputer's sentinel, that is a chain of `Scaling`s, which never falls as the input rises.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from robustsat.arrays import FLOAT64_MAX, Floats, Ints, last_float_where
+from robustsat.columns import is_missing
+from robustsat.models.origin import unsupported
+from robustsat.models.wrappers import require_fitted, sklearn_name, steps_of
+
+
+class Scaling(NamedTuple):
+    """clip((z - centre) / divisor * factor + offset, low, high). A default changes no bit."""
+
+    centre: float = 0.0
+    divisor: float = 1.0
+    factor: float = 1.0
+    offset: float = 0.0
+    low: float = -np.inf
+    high: float = np.inf
+
+
+class Wire(NamedTuple):
+    """A transformed column."""
+
+    source: int  # the raw column that it comes from
+    scalings: tuple[Scaling, ...] = ()
+    # Values that are treated apart, each with the number of scalings that lead up to it.
+    exceptions: tuple[tuple[int, float], ...] = ()
+    encoded: bool = False  # it comes from an encoder, and so the rest does not describe it
+
+    @property
+    def is_indicator(self) -> bool:
+        return any(scaling.low == scaling.high for scaling in self.scalings)
+
+    def scaled(self, scaling: Scaling) -> Wire:
+        return self._replace(scalings=(*self.scalings, scaling))
+
+    def excepting(self, value: float) -> Wire:
+        return self._replace(exceptions=(*self.exceptions, (len(self.scalings), value)))
+
+
+class Table(NamedTuple):
+    wires: list[Wire]
+    sparse: bool = False
+
+
+class Chains:
+    """The scalings of many wires, applied to many numbers at once."""
+
+    def __init__(self, chains: Sequence[tuple[Scaling, ...]]) -> None:
+        self.scales = np.array([bool(chain) for chain in chains])
+        depth = max(map(len, chains), default=0)
+        padded = [(*chain, *[Scaling()] * (depth - len(chain))) for chain in chains]
+        self._stages = np.array(padded).reshape(len(chains), depth, len(Scaling._fields)).T
+
+    def function(self, which: Ints) -> Callable[[Floats], Floats]:
+        """Chain `which[i]` for the i-th number. What overflows stays infinite."""
+        stages = self._stages[:, :, which].swapaxes(0, 1).copy()
+
+        def apply(z: Floats) -> Floats:
+            with np.errstate(all="ignore"):
+                for centre, divisor, factor, offset, low, high in stages:
+                    scaled = ((z - centre) / divisor * factor + offset).clip(low, high)
+                    z = np.where(np.isinf(z), z, scaled)
+            return z
+
+        return apply
+
+    def pull_back(self, which: Ints, cuts: Floats) -> Floats:
+        """The largest input that each chain takes to at most its cut; infinite if all or none."""
+        function, end = self.function(which), np.full(len(cuts), FLOAT64_MAX)
+        last = last_float_where(lambda z: function(z) <= cuts, -end, end)
+        return np.where(last == FLOAT64_MAX, np.inf, last)
+
+
+class Tracer:
+    """Also notes what the transformers reveal about the raw columns."""
+
+    def __init__(self, absent_is_missing: bool) -> None:
+        self._absent_is_missing = absent_is_missing  # of the zeros that sparse tables leave out
+        self.vocabularies: dict[int, list[np.ndarray]] = defaultdict(list)  # one per encoder
+        self.sentinels: dict[int, list[Hashable]] = defaultdict(list)
+        self.read: set[int] = set()  # by a transformer that looks at the values
+
+    def through(self, transformers: Sequence[Any], table: Table) -> Table:
+        for transformer in transformers:
+            kind = supported_kind(transformer)
+            if kind not in ("ColumnTransformer", "FunctionTransformer"):
+                self.read.update(wire.source for wire in table.wires)
+            table = _TRACERS[kind](self, transformer, table)
+            if table.sparse and self._absent_is_missing:
+                table = table._replace(wires=[wire.excepting(0.0) for wire in table.wires])
+        return table
+
+    def _column_transformer(self, step: Any, table: Table) -> Table:
+        wires = []
+        for name, part, _ in step.transformers_:
+            chosen = [table.wires[k] for k in step._transformer_to_input_indices[name]]
+            if not chosen or (isinstance(part, str) and part == "drop"):
+                continue
+            made = self.through(steps_of(part), Table(chosen, table.sparse)).wires
+            if (weight := (step.transformer_weights or {}).get(name)) is not None:
+                made = _scale(step, made, factor=weight)
+            wires += made
+        return Table(wires, step.sparse_output_)
+
+    def _standard_scaler(self, step: Any, table: Table) -> Table:
+        centre = step.mean_ if step.with_mean else 0.0
+        return _divide(step, table, step.scale_ if step.with_std else 1.0, centre=centre)
+
+    def _robust_scaler(self, step: Any, table: Table) -> Table:
+        centre = step.center_ if step.with_centering and not table.sparse else 0.0
+        return _divide(step, table, step.scale_ if step.with_scaling else 1.0, centre=centre)
+
+    def _max_abs_scaler(self, step: Any, table: Table) -> Table:
+        end = 1.0 if getattr(step, "clip", False) else np.inf
+        return _divide(step, table, step.scale_, low=-end, high=end)
+
+    def _min_max_scaler(self, step: Any, table: Table) -> Table:
+        low, high = step.feature_range if step.clip else (-np.inf, np.inf)
+        terms = {"factor": step.scale_, "offset": step.min_, "low": low, "high": high}
+        return Table(_scale(step, table.wires, **terms))
+
+    def _imputer(self, step: Any, table: Table) -> Table:
+        wires = self._watch(step, table.wires)
+        kept = zip(wires, step.statistics_, strict=True)
+        made = [wire for wire, fill in kept if step.keep_empty_features or fill == fill]
+        if step.add_indicator:
+            made += _indicators(wires, step.indicator_)
+        return Table(made, table.sparse)
+
+    def _indicator(self, step: Any, table: Table) -> Table:
+        sparse = table.sparse if step.sparse == "auto" else step.sparse
+        return Table(_indicators(self._watch(step, table.wires), step), sparse)
+
+    def _one_hot_encoder(self, step: Any, table: Table) -> Table:
+        pairs = zip(self._ordinal_encoder(step, table).wires, step._n_features_outs, strict=True)
+        return Table([wire for wire, width in pairs for _ in range(width)], step.sparse_output)
+
+    def _ordinal_encoder(self, step: Any, table: Table) -> Table:
+        for wire, vocabulary in zip(table.wires, step.categories_, strict=True):
+            if wire.scalings and not wire.encoded:
+                raise unsupported(step, "it encodes a scaled column; expected a raw one")
+            if not wire.encoded:
+                self.vocabularies[wire.source].append(vocabulary)
+        return Table([Wire(wire.source, encoded=True) for wire in table.wires])
+
+    def _selector(self, step: Any, table: Table) -> Table:
+        return table._replace(wires=[table.wires[k] for k in step.get_support(indices=True)])
+
+    def _watch(self, step: Any, wires: list[Wire]) -> list[Wire]:
+        """Note the value that an imputer takes for missing, unless that is NaN."""
+        sentinel = step.missing_values
+        if sentinel is not None and is_missing(sentinel):
+            return wires
+        for wire in wires:
+            if not wire.encoded and not wire.scalings:
+                self.sentinels[wire.source].append(sentinel)
+        return (
+            [w.excepting(float(sentinel)) for w in wires] if isinstance(sentinel, Real) else wires
+        )
+
+
+def supported_kind(transformer: Any) -> str:
+    """The scikit-learn class of a fitted transformer that can be traced."""
+    kind = sklearn_name(transformer) or ""
+    if kind not in _TRACERS or (kind == "FunctionTransformer" and transformer.func is not None):
+        raise unsupported(
+            transformer,
+            "expected a linear scaler, a SimpleImputer, a one-hot or ordinal encoder "
+            "or a feature selector in front of the model",
+        )
+    require_fitted(transformer)
+    return kind
+
+
+def _indicators(wires: list[Wire], indicator: Any) -> list[Wire]:
+    return [wires[k].scaled(Scaling(low=0.0, high=0.0)) for k in indicator.features_]
+
+
+def _divide(step: Any, table: Table, scale: Any, **terms: Any) -> Table:
+    """Sparse columns are multiplied by the reciprocal, which rounds differently."""
+    terms |= {"factor": 1 / scale} if table.sparse else {"divisor": scale}
+    return Table(_scale(step, table.wires, **terms), table.sparse)
+
+
+def _scale(step: Any, wires: list[Wire], **terms: Any) -> list[Wire]:
+    columns = [np.broadcast_to(term, len(wires)).tolist() for term in Scaling(**terms)]
+    scalings = list(map(Scaling._make, zip(*columns, strict=True)))
+    for column, scaling in enumerate(scalings):
+        if not (np.isfinite(scaling[:4]).all() and scaling.divisor > 0 and scaling.factor > 0):
+            raise unsupported(step, f"the scale of its column {column} is not a positive number")
+    return [wire.scaled(scaling) for wire, scaling in zip(wires, scalings, strict=True)]
+
+
+_SELECTORS = (
+    "GenericUnivariateSelect RFE RFECV SelectFdr SelectFpr SelectFromModel SelectFwe SelectKBest "
+    "SelectPercentile SequentialFeatureSelector VarianceThreshold"
+)
+_TRACERS: dict[str, Callable[[Tracer, Any, Table], Table]] = {
+    "ColumnTransformer": Tracer._column_transformer,
+    "FunctionTransformer": lambda tracer, step, table: table,  # "passthrough", once fitted
+    "StandardScaler": Tracer._standard_scaler,
+    "RobustScaler": Tracer._robust_scaler,
+    "MaxAbsScaler": Tracer._max_abs_scaler,
+    "MinMaxScaler": Tracer._min_max_scaler,
+    "SimpleImputer": Tracer._imputer,
+    "MissingIndicator": Tracer._indicator,
+    "OneHotEncoder": Tracer._one_hot_encoder,
+    "OrdinalEncoder": Tracer._ordinal_encoder,
+    **dict.fromkeys(_SELECTORS.split(), Tracer._selector),
+}
