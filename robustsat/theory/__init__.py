@@ -1,0 +1,91 @@
+"""The theory of robust learning on {0,1}^n, made executable.
+
+It follows Gourdeau, Kanade, Kwiatkowska and Worrell, "On the Hardness of Robust Classification"
+(extended version), whose numbering the docstrings use. The submodule `bounds` needs SymPy, and
+is imported on its own: `from robustsat.theory import bounds`.
+"""
+
+from robustsat.theory import spaces
+from robustsat.theory.checker import Claim, Compare, Given, Report, claim
+from robustsat.theory.claims import STATEMENTS, check_claim
+from robustsat.theory.constructions import (
+    lemma_4_distribution,
+    random_log_lipschitz,
+    theorem_5_distribution,
+)
+from robustsat.theory.covers import (
+    maximal_matching,
+    maximum_matching,
+    minimal_cover,
+    minimum_cover,
+    variable_disjoint_matching,
+)
+from robustsat.theory.distributions import Distribution, Image, Product, Table, Uniform
+from robustsat.theory.learners import (
+    NoConsistentConcept,
+    learn_decision_list,
+    learn_dictator,
+    learn_monotone_conjunction,
+    learn_parity,
+    query_monotone_conjunction,
+)
+from robustsat.theory.nodes import (
+    activated_nodes,
+    activation_clauses,
+    activation_formula,
+    consistent_to_depth,
+    equivalent_to_cover_size,
+    minimal_list,
+)
+from robustsat.theory.reduction import MajorityEncoding
+from robustsat.theory.regions import Region, constant_loss, exact_loss
+from robustsat.theory.resolution import resolution_closure
+from robustsat.theory.risk import Estimate, binomial_tail, estimate_risk, probability, robust_risk
+from robustsat.theory.terms import TermEmbedding
+
+__all__ = [
+    "STATEMENTS",
+    "Claim",
+    "Compare",
+    "Distribution",
+    "Estimate",
+    "Given",
+    "Image",
+    "MajorityEncoding",
+    "NoConsistentConcept",
+    "Product",
+    "Region",
+    "Report",
+    "Table",
+    "TermEmbedding",
+    "Uniform",
+    "activated_nodes",
+    "activation_clauses",
+    "activation_formula",
+    "binomial_tail",
+    "check_claim",
+    "claim",
+    "consistent_to_depth",
+    "constant_loss",
+    "equivalent_to_cover_size",
+    "estimate_risk",
+    "exact_loss",
+    "learn_decision_list",
+    "learn_dictator",
+    "learn_monotone_conjunction",
+    "learn_parity",
+    "lemma_4_distribution",
+    "maximal_matching",
+    "maximum_matching",
+    "minimal_cover",
+    "minimal_list",
+    "minimum_cover",
+    "probability",
+    "query_monotone_conjunction",
+    "random_log_lipschitz",
+    "resolution_closure",
+    "robust_risk",
+    "spaces",
+    "theorem_5_distribution",
+    "variable_disjoint_matching",
+]

@@ -1,0 +1,97 @@
+"""An entry of the catalogue, and what its finite forms have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from fractions import Fraction
+from functools import cache, lru_cache
+from typing import Any
+
+from robustsat.theory.checker import Claim, Effort, Report
+
+
+class Standing(StrEnum):
+    HOLDS = "holds"
+    PROOF = "proof repaired"  # the statement is true, and a step of its proof is not
+    FALSE = "statement repaired"
+    ASYMPTOTIC = "asymptotic"  # only its finite ingredients can be checked
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A result of the paper, with the finite claims that stand for it."""
+
+    id: str
+    standing: Standing
+    summary: str  # of the form that is checked by default
+    claims: tuple[Claim, ...] = ()
+    printed: tuple[Claim, ...] = ()  # what the paper has instead, where it differs
+    printed_summary: str = ""
+    rests_on: tuple[Statement, ...] = ()
+
+    def ingredients(self, as_printed: bool) -> dict[Claim, str]:
+        """Each finite claim once, with the id of the statement that it belongs to."""
+        found = dict.fromkeys((as_printed and self.printed) or self.claims, self.id)
+        for statement in self.rests_on:
+            found |= statement.ingredients(as_printed)
+        return found
+
+    def check(self, n: int | None, as_printed: bool, effort: Effort) -> Report:
+        ingredients = self.ingredients(as_printed)
+        for claim in ingredients:
+            claim.last_size(n)  # refuse before any work is done
+        parts = tuple(
+            replace(_run(claim, n, effort), claim=f"{owner}, {claim.name}")
+            for claim, owner in ingredients.items()
+        )
+        refuted = next((part for part in parts if part.verdict == "refuted"), None)
+        return Report(
+            self.id,
+            instances=sum(part.instances for part in parts),
+            non_vacuous=sum(part.non_vacuous for part in parts),
+            exhaustive=all(part.exhaustive for part in parts),
+            n=max(part.n for part in parts),
+            seed=effort.seed,
+            counterexample=refuted.counterexample if refuted else None,
+            failed=refuted.failed if refuted else None,
+            note=self._note(as_printed, refuted),
+            parts=parts,
+        )
+
+    def _note(self, as_printed: bool, refuted: Report | None) -> str:
+        if self.standing is Standing.ASYMPTOTIC:
+            note = (
+                f"{self.summary}\nThis is asymptotic, so what was checked are the finite claims "
+                "that it rests on, and their counts are added up."
+            )
+            culprit = f" The counterexample is to '{refuted.claim}' alone." if refuted else ""
+            return note + culprit
+        if as_printed and self.printed:
+            return f"As printed: {self.printed_summary}"
+        return f"Repaired: {self.summary}" if self.standing is Standing.FALSE else self.summary
+
+
+# Asymptotic statements share ingredients, and the catalogue's claims never change.
+_run = lru_cache(maxsize=256)(Claim.run)
+
+
+def hundred(n: int) -> range:
+    """The n-th hundred of the positive integers: size n of a claim about formulas alone."""
+    return range(100 * n - 99, 100 * n + 1)
+
+
+def bound(name: str, **values: Any) -> Any:
+    """An expression of `bounds` at these values. It is exact unless it takes a logarithm."""
+    return _compiled(name, tuple(values))(*map(Fraction, values.values()))
+
+
+@cache
+def _compiled(name: str, parameters: tuple[str, ...]) -> Callable[..., Any]:
+    from sympy import lambdify
+
+    from robustsat.theory import bounds
+
+    symbols = [getattr(bounds, parameter) for parameter in parameters]
+    return lambdify(symbols, getattr(bounds, name), "math")

@@ -1,0 +1,159 @@
+"""Subsets of a small cube as truth tables: the quick way to run through many tiny cases."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from functools import cache, lru_cache, reduce
+from operator import and_, or_
+from typing import Any
+
+from robustsat.concepts import Concept, DecisionTree
+from robustsat.errors import InputError, LimitExceeded
+from robustsat.theory.distributions import Distribution, checked_distribution
+
+MAX_REGION_BITS = 16
+
+
+class Region:
+    """A set of points of {0,1}^n, or the function that is 1 on it.
+
+    A point is an integer whose bit i is x_i, and it belongs when that bit of `members` is set.
+    Regions combine with & | ^ ~, and an empty one is false.
+
+    >>> corner = Region.of_term([1, 2], n=2)
+    >>> list(corner), list(corner.neighbourhood(1)), corner.neighbourhood(1).mass()
+    ([3], [1, 2, 3], Fraction(3, 4))
+    """
+
+    __slots__ = ("members", "n")
+
+    def __init__(self, members: int, n: int) -> None:
+        self.members, self.n = members, n
+
+    @staticmethod
+    def of(concept: Concept | Region) -> Region:
+        """Where a concept is 1."""
+        return concept if isinstance(concept, Region) else _region_of(concept)
+
+    @staticmethod
+    def of_term(literals: Iterable[int], n: int) -> Region:
+        """Where all of these DIMACS literals hold."""
+        return Region.of_cnf(([literal] for literal in literals), n)
+
+    @staticmethod
+    def of_cnf(clauses: Iterable[Iterable[int]], n: int) -> Region:
+        """Where all of these clauses hold."""
+        where = _literals(n)
+        satisfied = (reduce(or_, [where[literal] for literal in clause], 0) for clause in clauses)
+        return Region(reduce(and_, satisfied, _everything(n)), n)
+
+    def neighbourhood(self, rho: int) -> Region:
+        """The points within `rho` flips of this region."""
+        return _neighbourhood(self.members, self.n, min(rho, self.n))
+
+    def flipped(self, variable: int) -> Region:
+        """The mirror image in one variable."""
+        ones, step = _literals(self.n)[variable + 1], 1 << variable
+        return Region((self.members & ones) >> step | (self.members & ~ones) << step, self.n)
+
+    def mass(self, distribution: Distribution | None = None) -> Fraction:
+        """Its probability; by default, under the uniform distribution."""
+        if distribution is None:
+            return Fraction(self.members.bit_count(), 1 << self.n)
+        table, members = checked_distribution(distribution, self.n).table, self.members
+        return Fraction(sum([w for x, w in table.weights.items() if members >> x & 1]), table.total)
+
+    def is_constant(self) -> bool:
+        return self.members in (0, _everything(self.n))
+
+    def concept(self) -> DecisionTree:
+        """The same function as a concept."""
+        trees: list[Any] = [self.members >> x & 1 for x in range(1 << self.n)]
+        for variable in range(self.n):
+            pairs = zip(trees[::2], trees[1::2], strict=True)
+            trees = [zero if zero == one else (variable, zero, one) for zero, one in pairs]
+        return DecisionTree(trees[0], self.n)
+
+    def __and__(self, other: Region) -> Region:
+        return Region(self.members & self._fitting(other), self.n)
+
+    def __or__(self, other: Region) -> Region:
+        return Region(self.members | self._fitting(other), self.n)
+
+    def __xor__(self, other: Region) -> Region:
+        return Region(self.members ^ self._fitting(other), self.n)
+
+    def __invert__(self) -> Region:
+        return Region(self.members ^ _everything(self.n), self.n)
+
+    def __le__(self, other: Region) -> bool:
+        return not self.members & ~self._fitting(other)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Region) and self.members == other.members and self.n == other.n
+
+    def __hash__(self) -> int:
+        return hash(self.members)
+
+    def __contains__(self, point: int) -> bool:
+        return bool(self.members >> point & 1)
+
+    def __iter__(self) -> Iterator[int]:
+        return (point for point in range(1 << self.n) if self.members >> point & 1)
+
+    def __len__(self) -> int:
+        return self.members.bit_count()
+
+    def __repr__(self) -> str:
+        return f"Region({self.members:#b}, n={self.n})"
+
+    def __str__(self) -> str:
+        """The points, each written from x0 on."""
+        return "{" + ", ".join(f"{point:0{self.n}b}"[::-1] for point in self) + "}"
+
+    def _fitting(self, other: Region) -> int:
+        if other.n != self.n:
+            raise InputError(f"got regions on {self.n} and {other.n} bits; expected the same")
+        return other.members
+
+
+def exact_loss(h: Concept | Region, c: Concept | Region, rho: int) -> Region:
+    """The x whose ball holds a z with h(z) != c(z) (Definition 1)."""
+    return (Region.of(h) ^ Region.of(c)).neighbourhood(rho)
+
+
+def constant_loss(h: Concept | Region, c: Concept | Region, rho: int) -> Region:
+    """The x whose ball holds a z with h(z) != c(x) (Definition 2)."""
+    h, c = Region.of(h), Region.of(c)
+    return c & (~h).neighbourhood(rho) | ~c & h.neighbourhood(rho)
+
+
+@cache
+def _everything(n: int) -> int:
+    if n > MAX_REGION_BITS:
+        raise LimitExceeded(f"got a region on {n} bits; the limit is {MAX_REGION_BITS}")
+    return (1 << (1 << n)) - 1
+
+
+@cache
+def _literals(n: int) -> dict[int, int]:
+    """The truth table of each DIMACS literal."""
+    zeros = {-i - 1: _everything(n) // ((1 << (1 << i)) + 1) for i in range(n)}
+    return zeros | {-literal: table ^ _everything(n) for literal, table in zeros.items()}
+
+
+@lru_cache(maxsize=2048)
+def _region_of(concept: Concept) -> Region:
+    variables = [_literals(concept.n)[i + 1] for i in range(concept.n)]
+    return Region(concept.circuit.evaluate_words(variables, _everything(concept.n)), concept.n)
+
+
+@lru_cache(maxsize=2048)
+def _neighbourhood(members: int, n: int, rho: int) -> Region:
+    if rho < 0:
+        raise InputError(f"got rho = {rho}; expected a whole number of at least 0")
+    if rho == 0:
+        return Region(members, n)
+    inner = _neighbourhood(members, n, rho - 1)
+    return reduce(or_, map(inner.flipped, range(n)), inner)

@@ -1,0 +1,204 @@
+"""Enumerators for the variables of a claim.
+
+A variable ranges over any finite iterable, over an `Indexed` space, which may be far too large to
+list, or over a `Sampler`, which can only be drawn from.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+from functools import lru_cache, reduce
+from operator import add
+from random import Random
+from typing import Any, NamedTuple
+
+from robustsat.concepts import Conjunction, DecisionList, DecisionTree, Parity
+from robustsat.theory.constructions import random_log_lipschitz
+from robustsat.theory.distributions import Distribution, Product, Uniform
+from robustsat.theory.regions import Region
+from robustsat.theory.terms import all_terms
+
+ALPHAS = (Fraction(5, 4), Fraction(3, 2), Fraction(2), Fraction(3))
+
+
+class Indexed:
+    """`size` values, of which `at(i)` makes the i-th. `+` puts two spaces end to end."""
+
+    def __init__(self, size: int, at: Callable[[int], Any]) -> None:
+        self.size, self.at = size, at
+
+    @classmethod
+    def of(cls, values: Any) -> Indexed:
+        if isinstance(values, Indexed):
+            return values
+        listed = values if isinstance(values, Sequence) else list(values)
+        return cls(len(listed), listed.__getitem__)
+
+    def map(self, make: Callable[[Any], Any]) -> Indexed:
+        return Indexed(self.size, lru_cache(maxsize=1024)(lambda i: make(self.at(i))))
+
+    def __add__(self, other: Indexed) -> Indexed:
+        size = self.size
+        return Indexed(size + other.size, lambda i: self.at(i) if i < size else other.at(i - size))
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.at, range(self.size))
+
+
+class Sampler(NamedTuple):
+    """A space that is never exhausted. `draw` takes a seeded `random.Random`."""
+
+    draw: Callable[[Random], Any]
+
+
+def tuples(*spaces: Any) -> Indexed:
+    """One value from each finite space."""
+    axes = [Indexed.of(space) for space in spaces]
+
+    def at(index: int) -> tuple[Any, ...]:
+        values = []
+        for axis in reversed(axes):
+            index, digit = divmod(index, axis.size)
+            values.append(axis.at(digit))
+        return tuple(reversed(values))
+
+    return Indexed(math.prod(axis.size for axis in axes), at)
+
+
+def subsets(items: Sequence[Any], most: int) -> Indexed:
+    """The lists of at most so many of the items, shortest first."""
+
+    def of_size(size: int) -> Indexed:
+        def at(index: int) -> list[Any]:  # the combinatorial number system
+            chosen, position = [], len(items)
+            for left in range(size, 0, -1):
+                while math.comb(position, left) > index:
+                    position -= 1
+                index -= math.comb(position, left)
+                chosen.append(items[position])
+            return chosen[::-1]
+
+        return Indexed(math.comb(len(items), size), at)
+
+    return reduce(add, map(of_size, range(most + 1)))
+
+
+def functions(n: int) -> Indexed:
+    """Every Boolean function of n bits, as a Region."""
+    return Indexed(2 ** len(~Region(0, n)), lambda members: Region(members, n))
+
+
+def conjunctions(n: int, monotone: bool = False) -> Indexed:
+    """Every satisfiable conjunction, the empty one too."""
+    choices = [(0, v) if monotone else (0, v, -v) for v in range(n, 0, -1)]
+    return tuples(*choices).map(lambda literals: Conjunction(filter(None, literals), n))
+
+
+def parities(n: int) -> Indexed:
+    """Every parity, the two constants too."""
+    return tuples(subsets(range(n), n), (0, 1)).map(lambda choice: Parity(*choice, n=n))
+
+
+def decision_lists(n: int, k: int, most: int, monotone: bool = False) -> Indexed:
+    """Every list of at most `most` tests of 1 to k literals. Tests may repeat."""
+    rules = tuples(all_terms(n, k, monotone), (0, 1))
+    bodies = reduce(add, (tuples(*[rules] * length) for length in range(most + 1)))
+    return tuples(bodies, (0, 1)).map(lambda choice: DecisionList(*choice, n=n))
+
+
+def minimal_lists(n: int) -> Indexed:
+    """Every 1-decision list that tests each variable at most once."""
+
+    def build(choice: tuple[Any, int]) -> DecisionList:
+        unused, (steps, default) = list(range(1, n + 1)), choice
+        rules = [([sign * unused.pop(place)], label) for place, sign, label in steps]
+        return DecisionList(rules, default, n=n)
+
+    steps = [tuples(range(left), (1, -1), (0, 1)) for left in range(n, 0, -1)]
+    bodies = reduce(add, (tuples(*steps[:length]) for length in range(n + 1)))
+    return tuples(bodies, (0, 1)).map(build)
+
+
+def trees(n: int, depth: int) -> Indexed:
+    """Every decision tree of at most this depth. Paths may repeat a variable."""
+    roots = labels = Indexed.of((0, 1))
+    for _ in range(depth):
+        roots = labels + tuples(range(n), roots, roots)
+    return roots.map(lambda root: DecisionTree(root, n))
+
+
+def cnfs(n: int, k: int, most: int) -> Indexed:
+    """Every set of at most `most` clauses of 1 to k literals, none of them a tautology."""
+    return subsets(all_terms(n, k), most)
+
+
+def distributions(n: int) -> Sampler:
+    """Log-Lipschitz distributions: uniform, extreme and other products, and non-products."""
+
+    def draw(rng: Random) -> Distribution:
+        alpha, family = rng.choice(ALPHAS), rng.randrange(5)
+        eta = 1 / (1 + alpha)
+        if family == 0:
+            return Uniform(n)
+        if family <= 2:
+            chances = [eta, 1 - eta, Fraction(1, 2)][: family + 1]
+            return Product(rng.choices(chances, k=n))
+        return random_log_lipschitz(n, alpha, rng.getrandbits(64))
+
+    return Sampler(draw)
+
+
+def close_lists(n: int, k: int, monotone: bool = False) -> Sampler:
+    """Pairs of k-decision lists that begin alike. With k = 1 they are minimal."""
+
+    def rules(variables: list[int], rng: Random) -> list[tuple[list[int], int]]:
+        terms = [{v, *rng.choices(range(1, n + 1), k=k - 1)} for v in variables]
+        signs = (1,) if monotone else (1, -1)
+        return [([v * rng.choice(signs) for v in sorted(t)], rng.randrange(2)) for t in terms]
+
+    def draw(rng: Random) -> tuple[DecisionList, ...]:
+        variables, common = rng.sample(range(1, n + 1), n), rng.randrange(n + 1)
+        start, others = rules(variables[:common], rng), variables[common:]
+        ends = [rules(rng.sample(others, rng.randint(0, len(others))), rng) for _ in range(2)]
+        return tuple(DecisionList(start + end, rng.randrange(2), n=n) for end in ends)
+
+    return Sampler(draw)
+
+
+def close_trees(n: int) -> Sampler:
+    """Pairs of trees of depth at most n that differ in a few subtrees. Paths may repeat."""
+
+    def grow(depth: int, rng: Random) -> Any:
+        if depth == n or rng.random() < depth / (depth + 5):
+            return rng.randrange(2)
+        return rng.randrange(n), grow(depth + 1, rng), grow(depth + 1, rng)
+
+    def vary(tree: Any, depth: int, rng: Random) -> Any:
+        if isinstance(tree, int) or rng.random() < 0.1:
+            return grow(depth, rng)
+        node, side = list(tree), rng.choice((1, 2))
+        node[side] = vary(node[side], depth + 1, rng)
+        return tuple(node)
+
+    def draw(rng: Random) -> tuple[DecisionTree, DecisionTree]:
+        tree = grow(0, rng)
+        return DecisionTree(tree, n), DecisionTree(vary(vary(tree, 0, rng), 0, rng), n)
+
+    return Sampler(draw)
+
+
+def disjoint_clauses(n: int, k: int) -> Sampler:
+    """One or more clauses of 1 to k literals, of which no two share a variable."""
+
+    def draw(rng: Random) -> list[list[int]]:
+        literals = [v * rng.choice((1, -1)) for v in rng.sample(range(1, n + 1), rng.randint(1, n))]
+        clauses = []
+        while literals:
+            width = rng.randint(1, k)
+            clauses.append(literals[:width])
+            del literals[:width]
+        return clauses
+
+    return Sampler(draw)
