@@ -8,6 +8,7 @@ Such variables are *nominal*: whole numbers whose distance means nothing.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import NamedTuple
@@ -49,12 +50,10 @@ class Space:
     def of(cls, threat: Threat, columns: Columns) -> Space:
         domain = threat.domain or Domain()
         lower, upper = _bounds(domain, columns)
-        choices = _choices(domain, columns, lower, upper)
         integer = _mask(domain.integer, columns) | columns.bits
+        choices = tuple(_within(c, lower, upper, integer) for c in _choices(domain, columns))
         frozen, free = _mask(domain.frozen, columns), _mask(domain.free, columns)
         nominal = _mask(columns.categories, columns)
-        for column, categories in columns.categories.items():
-            lower[column], upper[column] = 0, len(categories.values) - 1
         for members, patterns, _ in choices:
             nominal[members], lower[members], upper[members] = True, 0, 0
             upper[members[0]] = len(patterns) - 1
@@ -106,7 +105,7 @@ class Space:
         """The least and greatest value of each variable in the ball; NaN where x is NaN."""
         with np.errstate(over="ignore"):
             low, high = np.maximum(x - self.down, self.lower), np.minimum(x + self.up, self.upper)
-        low = np.where(self.integer, np.ceil(low), low)
+        low = np.where(self.integer, np.ceil(low) + 0.0, low)  # never -0.0
         high = np.where(self.integer, np.floor(high), high)
         return low, np.maximum(high, x)  # an unseen category lies above the known ones
 
@@ -155,7 +154,7 @@ class Space:
     def above(self, variable: int, cut: float) -> float:
         """The least value of a variable that lies above a finite cut."""
         following = math.nextafter(cut, math.inf)
-        return float(np.ceil(following)) if self.integer[variable] else following
+        return float(np.ceil(following)) + 0.0 if self.integer[variable] else following
 
     def recode_split(self, column: int, cuts: Floats) -> tuple[int, Floats]:
         """A split of `Trees` on a column, as a split on a variable with the same left side.
@@ -188,15 +187,17 @@ def _limited(reach: Floats, nominal: Bools, movable: Bools) -> Floats:
     return np.where(movable, np.where(nominal, np.inf, reach), 0.0)
 
 
-def _mask(features: object, columns: Columns) -> Bools:
+def _mask(features: Iterable[object], columns: Columns) -> Bools:
     mask = np.zeros(len(columns), dtype=bool)
-    mask[[columns.position(feature) for feature in features]] = True  # type: ignore[attr-defined]
+    mask[[columns.position(feature) for feature in features]] = True
     return mask
 
 
 def _bounds(domain: Domain, columns: Columns) -> tuple[Floats, Floats]:
     lower = np.maximum(per_feature(domain.lower, columns, -np.inf, "lower bounds"), columns.lower)
     upper = np.minimum(per_feature(domain.upper, columns, np.inf, "upper bounds"), columns.upper)
+    for column, categories in columns.categories.items():  # bounds are about numbers
+        lower[column], upper[column] = 0, max(len(categories.values) - 1, 0)
     for column in np.flatnonzero(lower > upper)[:1]:
         raise InputError(
             f"got the bounds {lower[column]:g} and {upper[column]:g} for {columns.name(column)}; "
@@ -205,14 +206,18 @@ def _bounds(domain: Domain, columns: Columns) -> tuple[Floats, Floats]:
     return lower, upper
 
 
-def _choices(domain: Domain, columns: Columns, lower: Floats, upper: Floats) -> tuple[Choice, ...]:
-    """The domain's groups and categories, less the patterns that its other parts forbid."""
+def _choices(domain: Domain, columns: Columns) -> list[Choice]:
+    """The domain's groups and categories."""
     frozen = _mask(domain.frozen, columns)
     choices = []
     for group in domain.one_hot:
         members = [columns.position(feature) for feature in group]
         if frozen[members].any() and not frozen[members].all():
             raise InputError(f"got a partly frozen one-hot group {group}; freeze all of it or none")
+        if coded := [columns.name(column) for column in members if column in columns.categories]:
+            raise InputError(
+                f"got the categorical {abbreviate(coded)} in a one-hot group; expected 0/1 numbers"
+            )
         expected = f"a single 1 among 0s in {abbreviate(map(columns.name, members))}"
         choices.append(Choice(members, np.eye(len(members)), expected))
     for feature, values in (domain.categories or {}).items():
@@ -223,16 +228,14 @@ def _choices(domain: Domain, columns: Columns, lower: Floats, upper: Floats) -> 
     if len(set(used)) < len(used):
         twice = columns.name(max(used, key=used.count))
         raise InputError(f"got {twice} twice among groups and categories; expected it once")
-    return tuple(_within(choice, columns, lower, upper) for choice in choices)
+    return choices
 
 
-def _within(choice: Choice, columns: Columns, lower: Floats, upper: Floats) -> Choice:
+def _within(choice: Choice, lower: Floats, upper: Floats, integer: Bools) -> Choice:
+    """A choice, less the patterns that the rest of the domain forbids."""
     members, patterns, expected = choice
-    if len(members) == 1 and members[0] in columns.categories:
-        return choice  # bounds are about numbers
     valid = (lower[members] <= patterns) & (patterns <= upper[members])
-    if columns.bits:
-        valid &= patterns == np.floor(patterns)
+    valid &= ~integer[members] | (patterns == np.floor(patterns))
     if not valid.all(axis=1).any():
         raise InputError(f"got bounds that leave no room for {expected}")
     return choice._replace(patterns=patterns[valid.all(axis=1)])

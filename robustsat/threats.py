@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from robustsat.arrays import Floats
+from robustsat.arrays import FLOAT64_MAX, Floats
 from robustsat.columns import Columns
 from robustsat.errors import InputError
 
@@ -198,12 +198,15 @@ def _listed(items: Any, what: str = "") -> tuple[Any, ...]:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and value == value
+    """A real number that float64 can hold, or an infinity."""
+    if not isinstance(value, Real) or isinstance(value, bool):
+        return False
+    return not math.isnan(value) if isinstance(value, float) else abs(value) <= FLOAT64_MAX
 
 
 def _radius(value: Any) -> float:
     if not _is_number(_plain(value)) or value < 0:
-        raise InputError(f"got the radius {value!r}; expected a number that is 0 or more")
+        raise InputError(f"got the radius {value!r:.60}; expected a number that is 0 or more")
     return abs(float(value))
 
 

@@ -1,0 +1,259 @@
+"""A seeded differential campaign: brute force against both engines, proofs, CNFs, radii and ranges.
+
+python -m tests.campaign --seconds 600 --seed 1     run for ten minutes, and print the counts
+python -m tests.campaign --kind concept --seed 7    repeat one model that failed
+"""
+
+import argparse
+import math
+import sys
+import tempfile
+import time
+import traceback
+from collections import Counter
+from dataclasses import replace
+from fnmatch import fnmatch
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+from pysat.solvers import Solver
+
+import robustsat as rs
+from tests.oracle import INF, Ball, Oracle, down, nearest, up
+from tests.subjects import GENERATED_KINDS, KINDS, LIBRARY_KINDS
+from tests.zoo_synthetic import pick
+
+THREATS = {"linf": rs.Linf, "hamming": rs.Hamming, "l1": rs.L1, "l2": rs.L2}
+DOMAIN_PARTS = ("lower", "upper", "frozen", "integer", "one_hot", "categories", "free")
+ROWS = 6
+
+
+def random_value(rng, axis):
+    """On a cut, one float beside it, a little way off, or somewhere extreme."""
+    if axis.has_nan and rng.random() < 0.08:
+        return math.nan
+    if axis.categories:
+        return float(rng.integers(axis.highest + 1))
+    cut = float(pick(rng, axis.cuts or [0.0]))
+    nearby = [cut + rng.normal(scale=0.2), round(cut + rng.normal(scale=0.3), 1)]
+    value = pick(rng, [cut, cut, up(cut), up(cut), down(cut), *nearby, *nearby])
+    if rng.random() < 0.05:
+        value = pick(rng, [0.0, -0.0, 5e-324, 1.0, axis.lowest, axis.highest])
+    return float(nearest(value, axis.lowest, axis.highest))
+
+
+def random_domain(rng, subject, norm):
+    """A ball with no radius yet, and rows that are valid in it."""
+    axes, ball = subject.axes, Ball(norm)
+    rows = np.array([[random_value(rng, axis) for axis in axes] for _ in range(ROWS)])
+    numeric = [column for column, axis in enumerate(axes) if not axis.categories]
+    if subject.bits:
+        ball.integer, rows = list(numeric), rng.integers(2, size=rows.shape).astype(float)
+    if rng.random() < 0.4:
+        return ball, rows
+    if len(numeric) > 1 and rng.random() < 0.3:
+        group = rng.permutation(numeric)[: rng.integers(2, 4)].tolist()
+        ball.one_hot, numeric = [group], [column for column in numeric if column not in group]
+        rows[:, group] = np.eye(len(group))[rng.integers(len(group), size=ROWS)]
+        part = pick(rng, [ball.free, ball.free, ball.frozen, []])
+        part += group
+    for column, axis in enumerate(axes):
+        if column in numeric or axis.categories:
+            _constrain(rng, ball, rows[:, column], column, axis)
+    return ball, rows
+
+
+def _constrain(rng, ball, cells, column, axis):
+    """Perhaps restrict one column, and bring its cells into line."""
+    kind = pick(rng, ["frozen", "integer", "categories", None, None, None])
+    if kind == "frozen":
+        ball.frozen.append(column)
+    elif kind == "integer" and not axis.categories:
+        ball.integer.append(column)
+        cells[:] = np.trunc(cells)
+    elif kind == "categories":
+        known = [cell for cell in cells[:4].tolist() if cell < (axis.categories or INF)]
+        ball.categories[column] = sorted({*known, 0.0})
+        cells[~np.isnan(cells) & ~np.isin(cells, known)] = 0.0
+    if axis.categories or kind == "categories":
+        ball.free += [column] * int(rng.integers(2))
+    if not axis.categories and rng.random() < 0.4 and not np.isnan(cells).all():
+        other = random_value(rng, axis._replace(has_nan=False))
+        ball.lower[column] = min(float(np.nanmin(cells)), other)
+        ball.upper[column] = max(float(np.nanmax(cells)), other)
+
+
+class Trial:
+    """One model, one norm, one domain, a few rows and their labels."""
+
+    def __init__(self, rng, subject, oracle, norm, counts):
+        self.rng, self.subject, self.oracle, self.counts = rng, subject, oracle, counts
+        self.free_ball, self.rows = random_domain(rng, subject, norm)
+        self.X = subject.user_rows(self.rows)
+        self.labels = np.array([oracle.at(row) for row in self.rows])
+        self.options = {"target": subject.target}
+        self.tolerance = None
+        if subject.target is None and rng.random() < 0.4:
+            self.labels[-2:] = rng.choice(oracle.table, 2)
+            self.options = {"y": self.labels}
+        if subject.model.classes is None:
+            gap = abs(float(rng.choice(oracle.table)) - float(self.labels[0]))
+            self.tolerance = self.options["tolerance"] = max(
+                pick(rng, [gap, down(gap), gap / 3]), 0
+            )
+        searchable = isinstance(subject.model, rs.Ensemble) and subject.target is None
+        self.engines = ["sat", "search" if searchable else "auto"]
+        self.radii = [
+            oracle.radius(x, self.free_ball, self.is_wrong(row)) for row, x in enumerate(self.rows)
+        ]
+        self.ball = replace(self.free_ball, radius=self._random_radius())
+        self.threat = THREATS[norm](self.ball.radius, self.domain())
+
+    def __repr__(self):
+        return f"{self.threat!r}, X={self.X.tolist()}, {self.options}"
+
+    def _random_radius(self):
+        """Mostly the least radius that fools some row, or the float below it."""
+        rng, norm = self.rng, self.free_ball.norm
+        if norm == "hamming":
+            return pick(rng, [0, 1, 1, 1, 2, 2, 3, 9])
+        edge = pick(rng, [r for r in self.radii if r > 0] or [0.25])
+        radius = pick(rng, [edge, down(edge)] * 4 + [0.0, INF, rng.random(), edge * 1.5])
+        if norm != "linf":
+            return radius
+        choices = [radius, radius, 0.0, INF, rng.random()] if rng.random() < 0.3 else [radius]
+        return [(pick(rng, choices), pick(rng, choices)) for _ in self.subject.axes]
+
+    def domain(self):
+        parts = {name: getattr(self.free_ball, name) for name in DOMAIN_PARTS}
+        values = self.subject.values
+        parts["categories"] = {
+            column: [values[column][int(v)] for v in allowed] if column in values else allowed
+            for column, allowed in parts["categories"].items()
+        }
+        parts["integer"] = [] if self.subject.bits else parts["integer"]
+        return rs.Domain(**parts) if any(parts.values()) else None
+
+    def is_wrong(self, row):
+        if self.subject.target is not None:
+            return np.asarray
+        if self.tolerance is None:
+            return lambda outputs: outputs != self.labels[row]
+        return lambda outputs: abs(np.float64(outputs) - float(self.labels[row])) > self.tolerance
+
+    def check_verdicts(self, engine, proof):
+        model = self.subject.model
+        audit = rs.audit(model, self.X, self.threat, engine=engine, proof=proof, **self.options)
+        for row, (x, verdict) in enumerate(zip(self.rows, audit.verdicts, strict=True)):
+            expected = self.oracle.is_vulnerable(x, self.ball, self.is_wrong(row))
+            assert verdict == ("vulnerable" if expected else "robust"), f"row {row} is {verdict}"
+            if expected:
+                self._check_counterexample(row, audit.counterexamples[row], self.ball)
+            elif proof:
+                self._check_proof(audit.proofs[row])
+            self.counts[f"{verdict} by {engine}"] += 1
+
+    def _check_counterexample(self, row, point, ball):
+        x, z, is_wrong = self.rows[row], self.subject.oracle_row(point), self.is_wrong(row)
+        assert self.oracle.contains(x, z, ball), f"row {row}: {z} is outside the ball"
+        assert is_wrong(self.oracle.at(z)), f"row {row}: {z} is not wrong"
+        for columns in self.oracle.units(ball):
+            undone = np.array(z)
+            undone[columns] = x[columns]
+            if not np.array_equal(undone, z, equal_nan=True):
+                assert not is_wrong(self.oracle.at(undone)), f"row {row}: {z} has a needless move"
+                assert not is_wrong(self.oracle.at(x)), f"row {row} is its own counterexample"
+
+    def _check_proof(self, proof):
+        with tempfile.TemporaryDirectory() as folder:
+            proof.save(path := Path(folder, "proof.json"))
+            rs.check_proof(path, self.subject.model, target=self.subject.target)
+        self.counts["proofs"] += 1
+
+    def check_cnf(self):
+        options = self.options | ({"y": self.labels[0]} if "y" in self.options else {})
+        cnf = rs.to_cnf(self.subject.model, self.X[0], self.threat, **options)
+        with Solver("minisat22", bootstrap_with=cnf.clauses) as solver:
+            expected = self.oracle.is_vulnerable(self.rows[0], self.ball, self.is_wrong(0))
+            assert solver.solve() == expected, f"the CNF of row 0 is satisfiable: {not expected}"
+        self.counts["CNFs"] += 1
+
+    def check_radii(self, engine):
+        norm, options = self.ball.norm, self.options | {"domain": self.domain(), "engine": engine}
+        found = rs.radius(self.subject.model, self.X, norm, **options)
+        bounds = found.lower.tolist(), found.upper.tolist()
+        assert bounds == (self.radii, self.radii), f"radii {bounds} are not {self.radii}"
+        for row, radius in enumerate(self.radii):
+            if radius < INF:
+                reach = [(radius, radius)] * len(self.subject.axes) if norm == "linf" else radius
+                ball = replace(self.ball, radius=reach)
+                self._check_counterexample(row, found.counterexample[row], ball)
+        self.counts[f"radii by {engine}"] += ROWS
+
+    def check_ranges(self, engine):
+        found = rs.output_range(self.subject.model, self.X[:3], self.threat, engine=engine)
+        for row, x in enumerate(self.rows[:3]):
+            ends, expected = (
+                (found.low[row], found.high[row]),
+                self.oracle.output_range(x, self.ball),
+            )
+            assert ends == expected, f"row {row}: the range {ends} is not {expected}"
+            for end, points in zip(ends, (found.low_point, found.high_point), strict=True):
+                z = self.subject.oracle_row(points[row])
+                assert self.oracle.contains(x, z, self.ball) and self.oracle.at(z) == end
+            self.counts[f"ranges by {engine}"] += 1
+
+    def checks(self):
+        """Each check, with its arguments. Asking for a proof can change an engine's path."""
+        for engine in self.engines:
+            yield self.check_verdicts, engine, False
+            yield self.check_verdicts, engine, True
+            yield self.check_radii, engine
+            if self.tolerance is not None:
+                yield self.check_ranges, engine
+        yield (self.check_cnf,)
+
+
+def failures(kind, seed, counts, norms=tuple(THREATS)):
+    """Make one model, try each norm on it, and yield a description of each failure."""
+    rng = np.random.default_rng([seed, *kind.encode()])
+    subject = KINDS[kind](rng)
+    oracle = Oracle(subject.predict, subject.axes)
+    counts["models"] += 1
+    for norm in norms:
+        trial = Trial(rng, subject, oracle, norm, counts)
+        for check, *arguments in trial.checks():
+            try:
+                check(*arguments)
+            except Exception:
+                yield (
+                    f"--kind {kind} --seed {seed}: {check.__name__}{tuple(arguments)}\n"
+                    f"{trial}\n{traceback.format_exc(-4)}"
+                )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--seconds", type=float, default=0, help="by default, one pass")
+    parser.add_argument("--seed", type=int, default=0, help="that of the first pass")
+    parser.add_argument("--kind", default="*", help="a pattern, such as 'xgboost-*'")
+    options = parser.parse_args()
+    counts, deadline = Counter(failures=0), time.monotonic() + (options.seconds or INF)
+    kinds = [kind for kind in (*GENERATED_KINDS, *LIBRARY_KINDS) if fnmatch(kind, options.kind)]
+    if not kinds:
+        parser.error(f"no kind matches; the kinds are {', '.join(KINDS)}")
+    seeds = count(options.seed) if options.seconds else [options.seed]
+    for seed, kind in ((seed, kind) for seed in seeds for kind in kinds):
+        if time.monotonic() > deadline:
+            break
+        for failure in failures(kind, seed, counts):
+            print(failure, flush=True)
+            counts["failures"] += 1
+    for name, number in sorted(counts.items()):
+        print(f"{number:>10,}  {name}")
+    return int(counts["failures"] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

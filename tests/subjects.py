@@ -1,0 +1,198 @@
+"""Every kind of model as a black box for the oracle, beside what `rs.load` made of it."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import catboost
+import lightgbm
+import numpy as np
+import pandas as pd
+import xgboost
+
+import robustsat as rs
+from tests import zoo_boosters, zoo_sklearn
+from tests.oracle import Axis, down, find_cuts
+from tests.zoo_synthetic import CUTS, LARGEST, LEAVES, Synthetic, concept, pick
+
+BIT = Axis([down(1)], 0.0, 1.0)  # its two cells start at 0 and at 1
+
+
+class Subject(NamedTuple):
+    """A category is the position of its value in the oracle's rows, and the value in the user's."""
+
+    model: object  # loaded
+    predict: Callable  # the model's own, on the oracle's rows
+    axes: list
+    values: dict  # the values of each categorical column
+    target: object = None  # with one, `predict` says where the two differ
+    bits: bool = False
+
+    def user_rows(self, rows):
+        return _with_values(rows, self.values)
+
+    def oracle_row(self, row):
+        def number(column, cell):
+            is_category = column in self.values and not pd.isna(cell)
+            return float(self.values[column].index(cell) if is_category else cell)
+
+        return [number(column, cell) for column, cell in enumerate(row)]
+
+
+def _with_values(rows, values):
+    if not values:
+        return np.array(rows, dtype=float)
+    table = np.array(rows, dtype=object)
+    for column, known in values.items():
+        positions = np.nan_to_num(table[:, column].astype(float), nan=-1).astype(int)
+        table[:, column] = np.array([*known, np.nan], dtype=object)[positions]
+    return table
+
+
+def _like(X, table, values):
+    """Rows in the kind of table that the model was fitted on."""
+    if not isinstance(X, pd.DataFrame):
+        return table.astype(float)
+    frame = {}
+    for column, (name, dtype) in enumerate(X.dtypes.items()):
+        cells = table[:, column]
+        if isinstance(dtype, pd.CategoricalDtype):
+            extra = [v for v in values.get(column, ()) if v not in dtype.categories]
+            used = [v for v in extra if (cells == v).any()]
+            frame[name] = pd.Categorical(cells, [*dtype.categories, *used])
+        else:
+            frame[name] = pd.Series(cells, dtype=float if dtype.kind in "iuf" else object)
+    return pd.DataFrame(frame)
+
+
+def _methods(model, is_regressor):
+    """The model's finest scores, and its predictions. A bare booster follows its wrapper."""
+    if isinstance(model, xgboost.Booster | lightgbm.Booster):
+
+        def scores(rows):
+            if isinstance(model, xgboost.Booster):
+                rows = xgboost.DMatrix(rows, enable_categorical=True, nthread=1)
+            return model.predict(rows)
+
+        def labels(rows):
+            shares = scores(rows)
+            if shares.ndim > 1:
+                return shares.argmax(axis=1)
+            is_softmax = "multi:softmax" in getattr(model, "save_config", str)()
+            return (shares if is_softmax else shares > 1 - shares).astype(int)
+
+        return scores, scores if is_regressor else labels
+    if isinstance(model, catboost.CatBoost) and not is_regressor:
+        kinds = ("RawFormulaVal", "Class")
+        return [partial(model.predict, prediction_type=kind) for kind in kinds]
+    return getattr(model, "predict_proba", model.predict), model.predict
+
+
+def fitted(make, rng):
+    """Only the description of the inputs comes from the loaded model."""
+    model, X = make(rng)
+    loaded = rs.load(model)
+    columns = loaded.columns
+    values = {
+        column: [*known.values, *[known.unseen] * known.allows_unseen]
+        for column, known in columns.categories.items()
+    }
+    scores, decide = _methods(model, loaded.classes is None)
+
+    def call(method, rows):
+        with np.errstate(all="ignore"):
+            return np.reshape(method(_like(X, _with_values(rows, values), values)), (len(rows), -1))
+
+    subject = Subject(loaded, lambda rows: call(decide, rows)[:, 0], [], values)
+    contexts = np.array([subject.oracle_row(row) for row in np.asarray(X, dtype=object)])
+    contexts = np.vstack([contexts, rng.permuted(contexts, axis=0)])
+    ends = list(zip(columns.lower.tolist(), columns.upper.tolist(), strict=True))
+    lines = {
+        column: [*_landmarks(contexts[:, column]), *ends[column]]
+        for column in range(len(columns))
+        if column not in values
+    }
+    cuts = find_cuts(partial(call, scores), contexts, lines)
+    for column, has_nan in enumerate(columns.allows_nan.tolist()):
+        if column in values:
+            last, known = len(values[column]) - 1, len(columns.categories[column].values)
+            subject.axes.append(Axis([down(k + 1) for k in range(last)], 0, last, has_nan, known))
+        else:
+            subject.axes.append(Axis(cuts[column], *ends[column], has_nan))
+    return subject
+
+
+def _landmarks(cells):
+    """Zero and one are common sentinels."""
+    seen = np.unique(cells[~np.isnan(cells)])
+    return [*seen[:: math.ceil(len(seen) / 16)].tolist(), 0.0, 1.0]
+
+
+def groot(rng, forest):
+    X = zoo_sklearn.numbers(rng)
+    options = {"max_depth": 3, "attack_model": 0.02, "random_state": int(rng.integers(2**31))}
+    model = rs.GrootForest(n_estimators=4, **options) if forest else rs.GrootTree(**options)
+    return model.fit(X, zoo_sklearn.targets(rng, X, int(rng.integers(2, 4)))), X
+
+
+def synthetic(leaves, classes, rng, **shape):
+    model = Synthetic(rng, leaves, classes, **shape)
+    axes = [Axis(model.cuts(c), -LARGEST, LARGEST, True) for c in range(model.features)]
+    return Subject(model.ensemble(), model.predict, axes, {})
+
+
+def boolean(rng, n=None):
+    model = concept(rng, n or int(rng.integers(1, 8)))
+    return Subject(model, model.predict, [BIT] * model.n, {}, bits=True)
+
+
+def against(ours, theirs):
+    """One subject as the target of another."""
+    bits = ours.bits or theirs.bits
+
+    def axis(a, b):
+        low, high = max(a.lowest, b.lowest), min(a.highest, b.highest)
+        cuts = sorted({cut for cut in (*a.cuts, *b.cuts) if low <= cut < high})
+        return BIT if bits else Axis(cuts, low, high, a.has_nan and b.has_nan)
+
+    def differ(rows):
+        return ours.predict(rows) != theirs.predict(rows)
+
+    return Subject(
+        ours.model, differ, list(map(axis, ours.axes, theirs.axes)), {}, theirs.model, bits
+    )
+
+
+def pair(first, second, rng):
+    n, cuts = int(rng.integers(1, 5)), pick(rng, CUTS)
+
+    def make(kind):
+        if kind == "concept":
+            return boolean(rng, n)
+        if kind == "ensemble":
+            return synthetic(pick(rng, LEAVES), pick(rng, [2, 2, 3]), rng, features=n, cuts=cuts)
+        X = rng.integers(-1, 4, (zoo_sklearn.ROWS, n)) / 2
+        return fitted(zoo_sklearn.fitted(zoo_sklearn.FOREST, lambda _: X), rng)
+
+    return against(make(first), make(second))
+
+
+_FITTED = {f"sklearn-{name}": make for name, make in zoo_sklearn.MODELS.items()}
+_FITTED |= zoo_boosters.MODELS
+_FITTED |= {"groot-tree": partial(groot, forest=False), "groot-forest": partial(groot, forest=True)}
+LIBRARY_KINDS = {name.replace(" ", "-"): partial(fitted, make) for name, make in _FITTED.items()}
+GENERATED_KINDS = {
+    "concept": boolean,
+    **{
+        f"synthetic-{leaves}-{task}": partial(synthetic, leaves, classes)
+        for leaves in LEAVES
+        for task, classes in (("regressor", 0), ("binary", 2), ("multiclass", 3))
+    },
+    **{
+        f"{first}-against-{second}": partial(pair, first, second)
+        for first in ("concept", "ensemble", "forest")
+        for second in ("concept", "ensemble")
+    },
+}
+KINDS = LIBRARY_KINDS | GENERATED_KINDS
