@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -10,7 +11,10 @@ import numpy as np
 
 from robustsat.arrays import Bools, Floats, Ints
 from robustsat.columns import Categories, abbreviate
-from robustsat.errors import InputError, LimitExceeded, UnsupportedModel
+from robustsat.errors import InputError, LimitExceeded
+from robustsat.models.ensemble import Ensemble
+
+Predictor = Callable[[np.ndarray], np.ndarray]
 
 MAX_COUNTS = {"features": 5_000_000, "classes": 10_000}
 
@@ -54,12 +58,6 @@ def parsed_float32(values: np.ndarray) -> Floats:
         return values.astype(np.float32)
 
 
-def require_own_predict(model: Any, module: str) -> None:
-    """Refuse a subclass whose `predict` is not the one that the library defines in `module`."""
-    if getattr(model.predict, "__module__", None) != module:
-        raise UnsupportedModel(f"{type(model).__name__} replaces the predict of {module}")
-
-
 def hole_cuts(
     nodes: Ints, threshold: Floats, nan_left: Bools, hole: tuple[float, float]
 ) -> dict[int, list[float]]:
@@ -100,15 +98,21 @@ def set_cuts(codes: Iterable[int], column: Categories, go_left: bool) -> list[fl
     return sorted(edges) or [np.inf]
 
 
-def as_codes(rows: np.ndarray, categories: dict[int, Categories]) -> Floats:
-    """Decoded rows as the numbers that a booster takes in an array."""
+def with_live(model: Ensemble, predict: Predictor, sums: Predictor | None) -> Ensemble:
+    """Attach the library's own functions, which take categories as codes."""
+    categories = model.columns.categories
+    return replace(
+        model,
+        live_predict=lambda rows: predict(_as_codes(rows, categories)),
+        live_sums=sums and (lambda rows: sums(_as_codes(rows, categories))),
+    )
+
+
+def _as_codes(rows: np.ndarray, categories: dict[int, Categories]) -> Floats:
     if not categories:
         return rows
     coded = rows.astype(object)
     for feature, column in categories.items():
-        cells = rows[:, feature].tolist()
-        positions = [column.position(cell) for cell in cells]
-        if column.whole_numbers:
-            positions = [p if np.isnan(p) else c for p, c in zip(positions, cells, strict=True)]
-        coded[:, feature] = positions
+        if not column.whole_numbers:
+            coded[:, feature] = column.positions(rows[:, feature].tolist())
     return coded.astype(np.float64)

@@ -4,40 +4,44 @@ from __future__ import annotations
 
 import json
 import tempfile
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import catboost
 import numpy as np
 
-from robustsat.errors import InputError, UnsupportedModel
-from robustsat.models.boosters import require_own_predict
+from robustsat.errors import InputError
+from robustsat.models.boosters import with_live
 from robustsat.models.catboost_format import ensemble_from_json
 from robustsat.models.ensemble import Ensemble
+from robustsat.models.origin import unsupported
 
 
 def read(model: Any) -> Ensemble:
     """The exact form of a fitted model. It predicts live through a private, one-thread copy."""
-    name = type(model).__name__
-    if not isinstance(model, catboost.CatBoost):
-        raise UnsupportedModel(f"{name} is not a CatBoost model")
-    require_own_predict(model, "catboost.core")
-    if not model.is_fitted():
-        raise InputError(f"got an unfitted {name}; expected a fitted one")
-    for kind in ("cat", "text", "embedding"):
-        if getattr(model, f"get_{kind}_feature_indices")():
-            raise UnsupportedModel(f"{name} with {kind}_features is unsupported: only numeric are")
+    _check_readable(model)
     classifier = None  # a bare CatBoost goes by its loss
     if isinstance(model, catboost.CatBoostClassifier | catboost.CatBoostRegressor):
         classifier = isinstance(model, catboost.CatBoostClassifier)
-    ensemble = ensemble_from_json(_as_json(model), name, classifier)
-    twin, asked = model.copy(), {} if ensemble.classes is None else {"prediction_type": "Class"}
+    ensemble = ensemble_from_json(_as_json(model), type(model).__name__, classifier)
+    scores = partial(model.copy().predict, thread_count=1)
+    predict = scores if ensemble.classes is None else partial(scores, prediction_type="Class")
+    scale, bias = model.get_scale_and_bias()
+    # CatBoost shows its sums only after the scale and the bias.
+    is_plain = classifier and scale == 1 and not np.any(bias)
+    sums = partial(scores, prediction_type="RawFormulaVal") if is_plain else None
+    return with_live(ensemble, lambda X: predict(X).ravel(), sums)
 
-    def predict(rows: np.ndarray) -> np.ndarray:
-        return twin.predict(rows, thread_count=1, verbose=False, **asked).ravel()
 
-    return replace(ensemble, live_predict=predict)
+def _check_readable(model: Any) -> None:
+    if not isinstance(model, catboost.CatBoost):
+        raise unsupported(model, "expected one of CatBoost's estimators")
+    if not model.is_fitted():
+        raise InputError(f"got an unfitted {type(model).__name__}; expected a fitted one")
+    for kind in ("cat", "text", "embedding"):
+        if getattr(model, f"get_{kind}_feature_indices")():
+            raise unsupported(model, f"it has {kind}_features; expected numeric features only")
 
 
 def _as_json(model: catboost.CatBoost) -> dict[str, Any]:

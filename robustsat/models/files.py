@@ -5,23 +5,23 @@ from __future__ import annotations
 import codecs
 import io
 import json
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from robustsat.concepts import Concept, concept_from_document
 from robustsat.errors import Error, InputError, LimitExceeded, UnsupportedModel
 from robustsat.files import PathLike, read_bytes
-from robustsat.models import ubjson
+from robustsat.models import load, ubjson
 from robustsat.models.catboost_format import ensemble_from_json
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.groot_file import ensemble_from_document
 from robustsat.models.lightgbm_format import ensemble_from_text
+from robustsat.models.skops_file import load_skops
 from robustsat.models.xgboost_dump import ensemble_from_dump
 from robustsat.models.xgboost_format import ensemble_from_file
-
-if TYPE_CHECKING:
-    from robustsat.concepts import Concept
 
 _DUMP_OPTIONS = ("base_margin", "objective", "n_features", "feature_names")
 _FORMATS = "XGBoost JSON or UBJ, LightGBM text, CatBoost JSON, skops, pickle or robustsat's JSON"
@@ -35,11 +35,8 @@ _UNREAD = {
 }
 
 
-def load_file(path: PathLike, allow_pickle: bool = False, **options: Any) -> Any:
-    """A concept, an `Ensemble`, or the estimator that a skops or pickle file holds.
-
-    The other options describe an XGBoost dump: see `ensemble_from_dump`.
-    """
+def load_file(path: PathLike, allow_pickle: bool = False, **options: Any) -> Concept | Ensemble:
+    """The model in a file. The other options describe an XGBoost dump: see `ensemble_from_dump`."""
     if unknown := [name for name in options if name not in _DUMP_OPTIONS]:
         raise InputError(f"got the option {unknown[0]!r}; expected one of {_DUMP_OPTIONS}")
     options = {name: value for name, value in options.items() if value is not None}
@@ -47,7 +44,8 @@ def load_file(path: PathLike, allow_pickle: bool = False, **options: Any) -> Any
     with _blaming(path):
         if contents.startswith(_ZIP) or _PICKLE.match(contents):
             _refuse_options(options)
-            return _stored_object(contents, allow_pickle)
+            is_skops = contents.startswith(_ZIP)
+            return _convert(load_skops(contents) if is_skops else _unpickle(contents, allow_pickle))
         parsed = _parse(contents)
         if isinstance(parsed, list):
             return ensemble_from_dump(parsed, **options)
@@ -96,8 +94,6 @@ def _parse(contents: bytes) -> Any:
 def _from_document(document: dict[str, Any]) -> Concept | Ensemble:
     kind = document.get("format")
     if kind == "robustsat-concept":
-        from robustsat.concepts import concept_from_document
-
         return concept_from_document(document)
     if kind == "robustsat-groot":
         return ensemble_from_document(document)
@@ -111,11 +107,13 @@ def _from_document(document: dict[str, Any]) -> Concept | Ensemble:
     raise InputError(f"got JSON with {found:.100}; expected {_FORMATS}")
 
 
-def _stored_object(contents: bytes, allow_pickle: bool) -> Any:
-    if contents.startswith(_ZIP):
-        from robustsat.models.skops_file import load_skops
+def _convert(stored: Any) -> Concept | Ensemble:
+    if isinstance(stored, str | os.PathLike):  # `load` would follow it to another file
+        raise InputError(f"it holds a {type(stored).__name__}; expected a model")
+    return load(stored)
 
-        return load_skops(contents)
+
+def _unpickle(contents: bytes, allow_pickle: bool) -> Any:
     if not allow_pickle:
         raise InputError(
             "this is a pickle or joblib file, and loading one runs its code: "
