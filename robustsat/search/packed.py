@@ -1,0 +1,60 @@
+"""What the search prepares for a model, shared by all threats that keep its splits as they are."""
+
+from __future__ import annotations
+
+import threading
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from robustsat.arrays import Ints
+from robustsat.models.ensemble import Ensemble
+from robustsat.models.goals import FixedPoint, Goal
+from robustsat.search.forest import pack_forest
+from robustsat.search.problem import Problem, allocate
+from robustsat.space import Space
+
+GOAL_CACHE_BYTES = 2**27
+
+
+class PackedGoal(NamedTuple):
+    """A `Goal` on the packed forest."""
+
+    roots: Ints
+    gain: Ints
+    need: int
+    band: int  # sure - need
+
+
+class Packed:
+    def __init__(self, model: Ensemble, space: Space) -> None:
+        self.forest, self._origin = pack_forest(model, space)
+        self.fixed = FixedPoint(model)
+        self.all_roots = np.arange(len(model.output))
+        self._variables = len(model.columns)
+        self._local = threading.local()
+        kept = max(GOAL_CACHE_BYTES // (8 * len(self._origin)), 2)
+        self.class_goal = lru_cache(kept)(self._class_goal)
+
+    @classmethod
+    def of(cls, model: Ensemble, space: Space) -> Packed:
+        if space.choices or (space.integer != space.nominal).any():
+            return cls(model, space)
+        if "packed" not in vars(model):
+            vars(model)["packed"] = cls(model, space)
+        return vars(model)["packed"]
+
+    @property
+    def problem(self) -> Problem:
+        """This thread's working memory."""
+        if not hasattr(self._local, "problem"):
+            self._local.problem = allocate(self.forest, len(self.all_roots), self._variables)
+        return self._local.problem
+
+    def pack(self, goal: Goal) -> PackedGoal:
+        need, sure = int(np.ravel(goal.need)[0]), int(np.ravel(goal.sure)[0])
+        return PackedGoal(goal.trees, goal.gain[self._origin], need, sure - need)
+
+    def _class_goal(self, rival: int, label: int) -> PackedGoal:
+        return self.pack(self.fixed.class_goal(rival, label))

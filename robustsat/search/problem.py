@@ -1,0 +1,156 @@
+"""The working memory of one search: what is left of a forest inside one ball.
+
+The cuts still in use divide each *feature* into *cells*. A *slot* is one tree's view of one
+feature: that tree's own cuts join the cells into *segments*, and each segment carries a
+multiplier. A slot also divides its tree's leaves, which are numbered left to right, into *blocks*
+whose leaves accept the same segments. Those are given as *runs*: one, unless a split is a set.
+
+Ranges are half open, from `first_...` to `end_...`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from robustsat.arrays import Ints
+from robustsat.search.forest import Forest, Records, record
+
+ALIVE = 2**31 - 1  # otherwise `died` holds the depth of the branch that deleted the item
+DEAD = -(2**62)  # the score of a deleted leaf; multipliers add at most 2**60 either way
+LOWEST_LIVE = -(2**61)
+
+# A move's *share* is its cost over the budget. Floats only approximate it, so the search keeps
+# every point up to SHARE_LIMIT, and trusts a point's cost without replay up to SURE_SHARE.
+SHARE_LIMIT = 1 + 1e-9
+SURE_SHARE = 1 - 1e-9
+
+STATE = record(
+    trees="i8", leaves="i8", splits="i8", features="i8", cells="i8", slots="i8",
+    segments="i8", blocks="i8", runs="i8",  # how many of each are in use
+    norm="i8", radius="f8", budgeted="?",
+    need="i8", sure="i8",  # as in the goal
+    constant="i8",  # the gain of the trees that have one leaf left
+    bound="i8",  # no live point has a greater total
+    price="i8",  # the multiplier of the budget
+    floor="i8",  # the least multiplier: no sum of them can overflow
+    depth="i8",
+    total="i8", spent="f8",  # of the attack's current point
+    accept="i8", accept_share="f8",  # what the attack counts as success
+    stamp="i8",  # a counter that marks things as current
+    work="i8",  # roughly in tens of nanoseconds
+)  # fmt: skip
+# One per variable of the model. `paid` is the share that the path being walked spends on it.
+SPAN = record(low="f8", high="f8", x="f8", paid="f8", feature="i4")
+TREE = record(
+    first_leaf="i4", end_leaf="i4", first_split="i4", end_split="i4",
+    leaf="i4", walked="i8",  # where the attack's point ends up, and when it was last walked
+    term="i8",  # its part of the bound: the best score
+    changed="i8",
+)  # fmt: skip
+LEAF_RECORD = record(gain="i8", extra_share="f8", node="i4", died="i4")
+# A child is a split's number, or ~leaf. `boundary` is the first cell on the right; -1 for a set.
+SPLIT = record(
+    feature="i4", boundary="i4", left="i4", right="i4", slot="i4", node="i4", tree="i4",
+    first_leaf="i4", middle_leaf="i4", end_leaf="i4",
+)  # fmt: skip
+FEATURE = record(
+    variable="i4", first_cell="i4", end_cell="i4", first_slot="i4", end_slot="i4", splits="i4",
+    home="i4",  # the cell of x
+    best="i4",  # the cell that the multipliers favour
+    at="i4",  # the cell of the attack's point
+    term="i8",  # its part of the bound
+    least_share="f8", changed="i8",
+)  # fmt: skip
+CELL = record(
+    total="i8", best_so_far="i8", best_from_here="i8",  # scratch of whoever works on the feature
+    share="f8", floor="f8",  # the cut beneath it
+    tension="f8",  # of that cut
+    worth="i8",  # its max-marginal before the price, relative to the cheapest cell's
+    feature="i4", died="i4", live_before="i4", segment="i4", cut="i4",
+)  # fmt: skip
+SLOT = record(
+    tree="i4", first_segment="i4", end_segment="i4", first_block="i4", end_block="i4",
+    died="i4",  # once every live leaf accepts every live segment, the slot says nothing
+    top="i4", walked="i8",  # its first split on the attack's path, and when that was
+)  # fmt: skip
+SEGMENT = record(
+    multiplier="i8", marginal="i8", share="f8", first_cell="i4", end_cell="i4",
+    cut="i4", alive="?", supported="?",
+)  # fmt: skip
+BLOCK = record(term="i8", first_leaf="i4", end_leaf="i4", first_run="i4", end_run="i4")
+RUN = record(first_segment="i4", end_segment="i4")
+# The stack of a walk down one tree.
+FRAME = record(
+    spent="f8", share="f8", paid="f8", split="i4", variable="i4", undo="i4",
+    end_leaf="i4", first_run="i4", end_run="i4",
+)  # fmt: skip
+
+
+class Reach(NamedTuple):
+    """The parts of the trees that the ball reaches."""
+
+    spans: Records
+    trees: Records
+    leaves: Records
+    splits: Records
+    frames: Records
+
+
+class Grid(NamedTuple):
+    """The factor graph of the dual bound."""
+
+    features: Records
+    cells: Records
+    slots: Records
+    segments: Records
+    blocks: Records
+    runs: Records
+    scores: Ints  # per leaf: its gain and the terms of its blocks
+
+
+class Index(NamedTuple):
+    """Scratch for building a grid."""
+
+    used_ranks: Ints  # a bit set; empty between rows
+    cell_above: Ints  # by rank
+    by_feature: Ints  # split numbers
+    boundaries: Ints
+
+
+class Problem(NamedTuple):
+    state: Records  # one record
+    reach: Reach
+    grid: Grid
+    index: Index
+
+
+def allocate(forest: Forest, trees: int, variables: int) -> Problem:
+    """Room for the whole forest. The pages that a search does not touch cost nothing."""
+    splits = (len(forest.nodes) - trees) // 2
+    leaves, cuts, ranks = splits + trees, len(forest.cuts), len(forest.ranked)
+
+    def room(count: int, dtype: np.dtype | type) -> Records:
+        return np.zeros(count + 2, dtype)
+
+    reach = Reach(
+        room(variables, SPAN), room(trees, TREE), room(leaves, LEAF_RECORD),
+        room(splits, SPLIT), room(2 * splits, FRAME),
+    )  # fmt: skip
+    grid = Grid(
+        room(variables, FEATURE), room(ranks + 2 * variables, CELL), room(splits, SLOT),
+        room(cuts + splits, SEGMENT), room(4 * splits, BLOCK),
+        room(3 * splits + _runs_of_sets(forest), RUN), room(leaves, np.int64),
+    )  # fmt: skip
+    index = Index(
+        room(ranks // 64, np.int64), room(ranks, np.int32), room(splits, np.int32),
+        room(cuts, np.int32),
+    )  # fmt: skip
+    return Problem(np.zeros(1, STATE), reach, grid, index)
+
+
+def _runs_of_sets(forest: Forest) -> int:
+    """On a feature with sets, a split's two sides have at most one run per cell between them."""
+    feature = forest.nodes["feature"]
+    has_sets = np.unique(feature[forest.details["end_cut"] - forest.details["first_cut"] > 1])
+    cells = np.bincount(forest.ranked["feature"]) + 1
+    return int(cells[feature[np.isin(feature, has_sets)]].sum())

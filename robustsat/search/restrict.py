@@ -1,0 +1,220 @@
+"""Deleting leaves and cells: by a branch, by consistency, and by their own bounds.
+
+A deletion is stamped with the depth of the branch, so backtracking only has to compare stamps.
+"""
+
+import numpy as np
+
+from robustsat.jit import subkernel
+from robustsat.search.dual import collect_marginals
+from robustsat.search.forest import Records
+from robustsat.search.problem import ALIVE, SHARE_LIMIT, Grid, Reach
+
+
+@subkernel
+def enter_branch(state: Records, leaves: Records, grid: Grid, boundary: int, upper: bool) -> None:
+    """Undo all from `state.depth` on, then keep one side of the cut beneath cell `boundary`."""
+    for leaf in range(state.leaves):
+        if leaves[leaf].died >= state.depth:
+            leaves[leaf].died = ALIVE
+    for c in range(state.cells):
+        if grid.cells[c].died >= state.depth:
+            grid.cells[c].died = ALIVE
+    for s in range(state.slots):
+        if grid.slots[s].died >= state.depth:
+            grid.slots[s].died = ALIVE
+    if boundary >= 0:
+        feature = grid.features[grid.cells[boundary].feature]
+        for c in range(feature.first_cell, feature.end_cell):
+            if (c >= boundary) != upper:
+                grid.cells[c].died = min(grid.cells[c].died, state.depth)
+
+
+@subkernel
+def propagate(state: Records, reach: Reach, grid: Grid) -> bool:
+    """Delete until every live leaf has live cells, and every live cell a leaf in each tree.
+
+    Return whether anything is left.
+    """
+    since = 0
+    while True:
+        state.stamp += 1
+        started = state.stamp
+        for f in range(state.features):
+            feature = grid.features[f]
+            fresh = feature.changed >= since
+            if fresh and not _refresh_segments(grid, feature):
+                return False
+            for s in range(feature.first_slot, feature.end_slot):
+                slot = grid.slots[s]
+                if slot.died == ALIVE and (fresh or reach.trees[slot.tree].changed >= since):
+                    _check_slot(state, reach, grid, feature, slot)
+        if state.budgeted and not _apply_budget(state, reach, grid):
+            return False
+        if state.stamp == started:
+            return _every_tree_has_a_leaf(state, reach)
+        since = started
+
+
+@subkernel
+def _refresh_segments(grid: Grid, feature: Records) -> bool:
+    """Mark the segments that hold a live cell. Return whether the feature has one."""
+    cells, live, feature.least_share = grid.cells, 0, np.inf
+    for c in range(feature.first_cell, feature.end_cell):
+        cells[c].live_before = live
+        if cells[c].died == ALIVE:
+            live, feature.least_share = live + 1, min(feature.least_share, cells[c].share)
+    cells[feature.end_cell].live_before = live
+    first, last = grid.slots[feature.first_slot], grid.slots[feature.end_slot - 1]
+    for g in range(first.first_segment, last.end_segment):
+        segment = grid.segments[g]
+        segment.alive = cells[segment.end_cell].live_before > cells[segment.first_cell].live_before
+    return live > 0
+
+
+@subkernel
+def _check_slot(state: Records, reach: Reach, grid: Grid, feature: Records, slot: Records) -> None:
+    segments, live_segments, restricts = grid.segments, 0, False
+    for g in range(slot.first_segment, slot.end_segment):
+        segments[g].supported = False
+        live_segments += segments[g].alive
+    for b in range(slot.first_block, slot.end_block):
+        block, accepted = grid.blocks[b], 0
+        leaf = block.first_leaf
+        while leaf < block.end_leaf and reach.leaves[leaf].died != ALIVE:
+            leaf += 1
+        if leaf == block.end_leaf:
+            continue
+        for r in range(block.first_run, block.end_run):
+            for g in range(grid.runs[r].first_segment, grid.runs[r].end_segment):
+                segments[g].supported = True
+                accepted += segments[g].alive
+        restricts |= 0 < accepted < live_segments
+        if not accepted:
+            for doomed in range(leaf, block.end_leaf):
+                _delete(state, reach.leaves[doomed], reach.trees[slot.tree])
+    for g in range(slot.first_segment, slot.end_segment):
+        if segments[g].alive and not segments[g].supported:
+            for c in range(segments[g].first_cell, segments[g].end_cell):
+                _delete(state, grid.cells[c], feature)
+    if not restricts:
+        slot.died = state.depth
+    state.work += slot.end_block - slot.first_block
+
+
+@subkernel
+def _delete(state: Records, item: Records, owner: Records) -> None:
+    if item.died == ALIVE:
+        state.stamp += 1
+        item.died, owner.changed = state.depth, state.stamp
+
+
+@subkernel
+def _apply_budget(state: Records, reach: Reach, grid: Grid) -> bool:
+    """Delete what costs more than is left once every feature takes its cheapest live cell."""
+    left = SHARE_LIMIT
+    for f in range(state.features):
+        left -= grid.features[f].least_share
+    if left < 0:
+        return False
+    for leaf in range(state.leaves):
+        reach.leaves[leaf].extra_share = 0.0
+    for f in range(state.features):
+        feature = grid.features[f]
+        for c in range(feature.first_cell, feature.end_cell):
+            if grid.cells[c].share - feature.least_share > left:
+                _delete(state, grid.cells[c], feature)
+        for s in range(feature.first_slot, feature.end_slot):
+            if grid.slots[s].died == ALIVE:
+                _charge_leaves(reach.leaves, grid, feature, grid.slots[s])
+    for t in range(state.trees):
+        for leaf in range(reach.trees[t].first_leaf, reach.trees[t].end_leaf):
+            if reach.leaves[leaf].extra_share > left:
+                _delete(state, reach.leaves[leaf], reach.trees[t])
+    state.work += state.blocks
+    return True
+
+
+@subkernel
+def _charge_leaves(leaves: Records, grid: Grid, feature: Records, slot: Records) -> None:
+    """Shares rise away from x, so the cheapest cell of a run is its nearest."""
+    for b in range(slot.first_block, slot.end_block):
+        block, share = grid.blocks[b], 2.0
+        for r in range(block.first_run, block.end_run):
+            first = grid.segments[grid.runs[r].first_segment].first_cell
+            last = grid.segments[grid.runs[r].end_segment - 1].end_cell - 1
+            share = min(share, grid.cells[max(first, min(feature.home, last))].share)
+        if share > feature.least_share:
+            for leaf in range(block.first_leaf, block.end_leaf):
+                leaves[leaf].extra_share += share - feature.least_share
+
+
+@subkernel
+def _every_tree_has_a_leaf(state: Records, reach: Reach) -> bool:
+    for t in range(state.trees):
+        leaf = reach.trees[t].first_leaf
+        while leaf < reach.trees[t].end_leaf and reach.leaves[leaf].died != ALIVE:
+            leaf += 1
+        if leaf == reach.trees[t].end_leaf:
+            return False
+    return True
+
+
+@subkernel
+def delete_hopeless(state: Records, reach: Reach, grid: Grid) -> bool:
+    """Delete each cell and leaf that would put the bound below `need`. Say if there was one."""
+    started = state.stamp
+    for f in range(state.features):
+        feature = grid.features[f]
+        collect_marginals(state, grid, feature)
+        others = state.bound - feature.term
+        for s in range(feature.first_slot, feature.end_slot):
+            if grid.slots[s].died == ALIVE:
+                others -= reach.trees[grid.slots[s].tree].term
+        for c in range(feature.first_cell, feature.end_cell):
+            if others + grid.cells[c].total < state.need:
+                _delete(state, grid.cells[c], feature)
+    for t in range(state.trees):
+        tree = reach.trees[t]
+        for leaf in range(tree.first_leaf, tree.end_leaf):
+            if state.bound - tree.term + grid.scores[leaf] < state.need:
+                _delete(state, reach.leaves[leaf], tree)
+    state.work += state.blocks
+    return state.stamp > started
+
+
+@subkernel
+def choose_boundary(state: Records, grid: Grid) -> int:
+    """The cell above the cut that the multipliers pull at hardest, or -1 if no cut matters."""
+    cells, segments, chosen, hardest = grid.cells, grid.segments, -1, 0.0
+    for f in range(state.features):
+        feature = grid.features[f]
+        _refresh_segments(grid, feature)
+        for c in range(feature.first_cell, feature.end_cell):
+            cells[c].tension = 0.0
+        for s in range(feature.first_slot, feature.end_slot):
+            if grid.slots[s].died == ALIVE:
+                _add_tension(cells, segments, grid.slots[s])
+        for c in range(feature.first_cell, feature.end_cell):
+            if cells[c].tension > hardest:
+                chosen, hardest = c, cells[c].tension
+    return chosen
+
+
+@subkernel
+def _add_tension(cells: Records, segments: Records, slot: Records) -> None:
+    """At each cut with live segments on both sides, compare the best multiplier of each side."""
+    nothing = -(2**62)
+    best = nothing
+    for g in range(slot.end_segment - 1, slot.first_segment, -1):
+        if segments[g].alive:
+            best = max(best, segments[g].multiplier)
+        segments[g].marginal = best
+    best = nothing
+    for g in range(slot.first_segment + 1, slot.end_segment):
+        if segments[g - 1].alive:
+            best = max(best, segments[g - 1].multiplier)
+        if best > nothing and segments[g].marginal > nothing:
+            cell = cells[segments[g].first_cell]
+            cell.tension += 1.0 + abs(best - segments[g].marginal)
+            cell.cut = segments[g].cut
