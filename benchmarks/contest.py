@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,11 +11,11 @@ import numpy as np
 import robustsat as rs
 from benchmarks.harness import Bench, Result, Timed
 from benchmarks.peers import Answer, Peer
-from benchmarks.workloads import Case, Fitted
+from benchmarks.workloads import WARM_UP_ROWS, Case, Fitted
 from robustsat.threats import Threat
 
 Reply = TypeVar("Reply")
-WARM_UP_ROWS = 2
+HASTY_SECONDS = 0.02
 SHORT_SECONDS = 0.2  # a run shorter than this is repeated, and the least time counts
 REPEATS = 3
 ORDER_OF_NORM = {"linf": np.inf, "hamming": 0, "l1": 1, "l2": 2}
@@ -26,11 +28,20 @@ def steady(bench: Bench, job: Callable[[], Timed[Reply]]) -> Timed[Reply]:
     return min(runs, key=lambda run: run.seconds)
 
 
-def time_ours(bench: Bench, case: Case, ask: Callable[[Any, Any], Reply]) -> Timed[Reply]:
-    """Time `ask(X, y)`, after a warm-up on the last rows of the held-out data."""
-    spare = slice(-WARM_UP_ROWS, None)
-    ask(case.fitted.X[spare], case.fitted.y[spare])
-    return steady(bench, lambda: bench.time(lambda: ask(case.X, case.y), warm_up=lambda: None))
+def time_ours(bench: Bench, case: Case, ask: Callable[..., Reply], limit: float) -> Timed[Reply]:
+    """Time a public call of the form `ask(model, X, y=y, timeout=limit, n_jobs=1)`.
+
+    A model keeps its engines, and they may learn from the rows that they see. So each run has
+    its own copy, which is warmed up on other rows, after a hasty run has loaded every kernel.
+    """
+    spare_X, spare_y = case.fitted.X[-WARM_UP_ROWS:], case.fitted.y[-WARM_UP_ROWS:]
+    ask(replace(case.fitted.model), case.X, y=case.y, timeout=HASTY_SECONDS, n_jobs=1)
+
+    def run_once() -> Timed[Reply]:
+        on_copy = partial(ask, replace(case.fitted.model), timeout=limit, n_jobs=1)
+        return bench.time(lambda: on_copy(case.X, y=case.y), lambda: on_copy(spare_X, y=spare_y))
+
+    return steady(bench, run_once)
 
 
 def time_peer(bench: Bench, case: Case, peer: Peer) -> Timed[list[Any]]:
@@ -53,11 +64,11 @@ def audit_contest(
 ) -> Result:
     """`target` is the fitted model to agree with; without one, the labels are."""
 
-    def audit(X: np.ndarray, y: np.ndarray) -> Any:
+    def audit(model: rs.Ensemble, X: np.ndarray, y: np.ndarray, **options: Any) -> rs.Audit:
         truth = {"target": target.model} if target else {"y": y}
-        return rs.audit(case.fitted.model, X, threat, timeout=peer.limit, n_jobs=1, **truth)
+        return rs.audit(model, X, threat, **truth, **options)
 
-    ours = time_ours(bench, case, audit)
+    ours = time_ours(bench, case, audit, peer.limit)
     theirs = time_peer(bench, case, peer)
     verdicts = list(map(str, ours.value.verdicts))
     mistakes = settle(case, threat, verdicts, ours.value.counterexamples, theirs.value, target)

@@ -12,22 +12,22 @@ from benchmarks.workloads import Workload, cases
 
 # The radii give a mix of verdicts.
 L1 = [
-    Workload(workloads.SPAM_XGB, 0.005, 10),
+    Workload(workloads.SPAM_XGB, 0.005, 40),
     Workload(workloads.SPAM_FOREST, 0.005, 4),
-    Workload(workloads.MAGIC_FOREST, 0.04, 10),
-    Workload(workloads.MAGIC_XGB, 0.02, 10),
-    Workload(workloads.MAGIC_LARGE, 0.01, 6),
-    Workload(workloads.MNIST_XGB, 0.5, 10),
-    Workload(workloads.MNIST_FOREST, 0.5, 6),
+    Workload(workloads.MAGIC_FOREST, 0.04, 8),
+    Workload(workloads.MAGIC_XGB, 0.02, 25),
+    Workload(workloads.MAGIC_LARGE, 0.01, 25),
+    Workload(workloads.MNIST_XGB, 0.5, 150),
+    Workload(workloads.MNIST_FOREST, 0.5, 10),
 ]
 L2 = [
-    Workload(workloads.SPAM_XGB, 0.003, 10),
+    Workload(workloads.SPAM_XGB, 0.003, 40),
     Workload(workloads.SPAM_FOREST, 0.003, 4),
     Workload(workloads.MAGIC_FOREST, 0.025, 10),
-    Workload(workloads.MAGIC_XGB, 0.012, 10),
-    Workload(workloads.MAGIC_LARGE, 0.007, 6),
-    Workload(workloads.MNIST_XGB, 0.3, 10),
-    Workload(workloads.MNIST_FOREST, 0.15, 6),
+    Workload(workloads.MAGIC_XGB, 0.012, 60),
+    Workload(workloads.MAGIC_LARGE, 0.007, 60),
+    Workload(workloads.MNIST_XGB, 0.3, 300),
+    Workload(workloads.MNIST_FOREST, 0.1, 60),
 ]
 
 

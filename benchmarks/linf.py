@@ -10,10 +10,10 @@ from benchmarks.peers.veritas import linf_peer
 from benchmarks.workloads import ADULT_XGB, LINF, Recipe, Workload, cases
 
 OTHERS = [
-    Workload(Recipe("wine", "LightGBM", 200, 8), 0.01, 200),
-    Workload(Recipe("mammography", "forest", 100, None), 0.01, 500),
-    Workload(Recipe("ionosphere", "forest", 50, 5), 0.05, 100),
-    Workload(Recipe("diabetes", "XGBoost", 20, 4), 0.03, 200),
+    Workload(Recipe("wine", "LightGBM", 200, 8), 0.01, 1000),
+    Workload(Recipe("mammography", "forest", 100, None), 0.01, 1000),
+    Workload(Recipe("ionosphere", "forest", 50, 5), 0.05, 1000),
+    Workload(Recipe("diabetes", "XGBoost", 20, 4), 0.03, 1000),
     Workload(ADULT_XGB, 0.03, 1000),
 ]
 

@@ -11,10 +11,10 @@ from benchmarks.workloads import Recipe, Workload, cases
 BOOSTER = Recipe("mnist-5k", "XGBoost", 50, 4)
 FOREST = Recipe("mnist-5k", "forest", 50, 8)
 WORKLOADS = [
-    Workload(BOOSTER, 0.01, 500),
-    Workload(BOOSTER, 0.04, 200),
-    Workload(FOREST, 0.005, 300),
-    Workload(FOREST, 0.02, 50),
+    Workload(BOOSTER, 0.01, 1000),
+    Workload(BOOSTER, 0.04, 1000),
+    Workload(FOREST, 0.005, 1000),
+    Workload(FOREST, 0.02, 500),
 ]
 
 

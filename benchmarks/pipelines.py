@@ -12,7 +12,7 @@ from benchmarks.workloads import Case, Recipe, Workload, cases
 
 WORKLOADS = [
     Workload(Recipe("magic", "XGBoost", 100, 6, scaled=True), 0.01, 1000),
-    Workload(Recipe("wine", "forest", 100, 8, scaled=True), 0.01, 500),
+    Workload(Recipe("wine", "forest", 100, 8, scaled=True), 0.01, 1000),
 ]
 
 

@@ -1,10 +1,10 @@
 """What proofs cost: an L∞ audit with them against one without, their size, and their checking."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import robustsat as rs
 from benchmarks.contest import time_ours
@@ -22,13 +22,9 @@ def run(bench: Bench) -> Iterator[Result]:
 
 
 def contest(bench: Bench, case: Case) -> Result:
-    model, threat = case.fitted.model, rs.Linf(case.radius)
-
-    def audit(X: Any, y: Any, proof: bool = False) -> rs.Audit:
-        return rs.audit(model, X, threat, y=y, timeout=LIMIT, n_jobs=1, proof=proof)
-
-    plain = time_ours(bench, case, audit)
-    proved = time_ours(bench, case, lambda X, y: audit(X, y, proof=True))
+    audit = partial(rs.audit, threat=rs.Linf(case.radius))
+    plain = time_ours(bench, case, audit, LIMIT)
+    proved = time_ours(bench, case, partial(audit, proof=True), LIMIT)
     proofs = list(proved.value.proofs.values())
     return Result(
         case.name,
@@ -38,7 +34,7 @@ def contest(bench: Bench, case: Case) -> Result:
         rows=len(case.X),
         unsolved=list(plain.value.verdicts).count("unknown"),
         peer_unsolved=list(proved.value.verdicts).count("unknown"),
-        note=describe(bench, model, proofs[: bench.rows(CHECKED)]),
+        note=describe(bench, case.fitted.model, proofs[: bench.rows(CHECKED)]),
         rival=False,
     )
 

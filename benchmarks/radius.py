@@ -14,14 +14,14 @@ from benchmarks.workloads import Case, Workload, cases
 LIMIT = 2.0
 TOLERANCE = 1e-6  # Veritas's distances ignore the rounding of inputs to float32
 WORKLOADS = [
-    Workload(workloads.SPAM_XGB, None, 10),
-    Workload(workloads.SPAM_FOREST, None, 6),
+    Workload(workloads.SPAM_XGB, None, 15),
+    Workload(workloads.SPAM_FOREST, None, 10),
     Workload(workloads.MAGIC_FOREST, None, 20),
-    Workload(workloads.MAGIC_XGB, None, 10),
-    Workload(workloads.MAGIC_LARGE, None, 6),
-    Workload(workloads.MNIST_XGB, None, 50),
-    Workload(workloads.MNIST_FOREST, None, 10),
-    Workload(workloads.HIGGS, None, 109),
+    Workload(workloads.MAGIC_XGB, None, 20),
+    Workload(workloads.MAGIC_LARGE, None, 10),
+    Workload(workloads.MNIST_XGB, None, 300),
+    Workload(workloads.MNIST_FOREST, None, 20),
+    Workload(workloads.HIGGS, None, 1000),
 ]
 
 
@@ -31,11 +31,10 @@ def run(bench: Bench) -> Iterator[Result]:
 
 
 def contest(bench: Bench, case: Case) -> Result:
-    model = case.fitted.model
     peer = Peer(
         "bisection with Veritas", veritas.prepared(case.fitted.estimator, bench).radius, LIMIT
     )
-    seconds, ours = time_ours(bench, case, lambda X, y: rs.radius(model, X, y=y, timeout=LIMIT))
+    seconds, ours = time_ours(bench, case, rs.radius, LIMIT)
     peer_seconds, theirs = time_peer(bench, case, peer)
     mistakes = sum(
         peer_is_wrong(case, row, ours.lower[row], ours.upper[row], bounds)

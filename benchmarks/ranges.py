@@ -13,12 +13,12 @@ from benchmarks.workloads import Case, Recipe, Workload, cases
 
 TOLERANCE = 1e-4  # Veritas adds in float64, and XGBoost in float32
 WORKLOADS = [
-    Workload(Recipe("magic", "XGBoost regressor", 100, 6), 0.005, 300),
-    Workload(Recipe("magic", "XGBoost regressor", 100, 6), 0.02, 30),
-    Workload(Recipe("wine", "forest regressor", 50, 8), 0.005, 300),
-    Workload(Recipe("wine", "forest regressor", 50, 8), 0.02, 30),
-    Workload(Recipe("spambase", "XGBoost regressor", 50, 4), 0.005, 30),
-    Workload(Recipe("diabetes", "XGBoost regressor", 20, 4), 0.05, 200),
+    Workload(Recipe("magic", "XGBoost regressor", 100, 6), 0.005, 1000),
+    Workload(Recipe("magic", "XGBoost regressor", 100, 6), 0.02, 100),
+    Workload(Recipe("wine", "forest regressor", 50, 8), 0.005, 1000),
+    Workload(Recipe("wine", "forest regressor", 50, 8), 0.02, 1000),
+    Workload(Recipe("spambase", "XGBoost regressor", 50, 4), 0.005, 1000),
+    Workload(Recipe("diabetes", "XGBoost regressor", 20, 4), 0.05, 1000),
 ]
 
 
@@ -28,12 +28,12 @@ def run(bench: Bench) -> Iterator[Result]:
 
 
 def contest(bench: Bench, case: Case) -> Result:
-    model, threat, limit = case.fitted.model, rs.Linf(case.radius), veritas.LIMIT
-    solver = veritas.prepared(case.fitted.estimator, bench)
+    def output_range(model: rs.Ensemble, X: np.ndarray, y: Any, **options: Any) -> rs.OutputRange:
+        return rs.output_range(model, X, rs.Linf(case.radius), **options)
+
+    limit, solver = veritas.LIMIT, veritas.prepared(case.fitted.estimator, bench)
     peer = Peer(veritas.NAME, lambda x, _, end: solver.output_range(x, case.radius, end), limit)
-    seconds, ours = time_ours(
-        bench, case, lambda X, _: rs.output_range(model, X, threat, timeout=limit)
-    )
+    seconds, ours = time_ours(bench, case, output_range, limit)
     peer_seconds, theirs = time_peer(bench, case, peer)
     mistakes = sum(peer_is_wrong(case, row, ours, bounds) for row, bounds in enumerate(theirs))
     return Result(
@@ -42,13 +42,13 @@ def contest(bench: Bench, case: Case) -> Result:
         peer.name,
         peer_seconds,
         rows=len(case.X),
-        unsolved=int(np.sum(~ours.exact)),
+        unsolved=int(np.sum(np.isinf(ours.high - ours.low))),
         peer_unsolved=sum(not bounds.solved for bounds in theirs),
         note=with_mistakes(f"median width {np.median(ours.high - ours.low):.3g}", mistakes),
     )
 
 
-def peer_is_wrong(case: Case, row: int, ours: Any, theirs: Bounds) -> bool:
+def peer_is_wrong(case: Case, row: int, ours: rs.OutputRange, theirs: Bounds) -> bool:
     """Our ends have been replayed. A point of the ball beyond them stops the topic."""
     low, high = ours.low[row], ours.high[row]
     for build in theirs.points:
@@ -57,4 +57,4 @@ def peer_is_wrong(case: Case, row: int, ours: Any, theirs: Bounds) -> bool:
         if in_ball(case.X[row], point, rs.Linf(case.radius)) and not low <= output <= high:
             raise AssertionError(f"row {row} leaves [{low}, {high}]: see {point.tolist()}")
     gap = max(abs(theirs.lower - low), abs(theirs.upper - high))
-    return bool(theirs.solved and ours.exact[row] and gap > TOLERANCE)
+    return bool(theirs.solved and np.isfinite(high - low) and gap > TOLERANCE)

@@ -21,7 +21,7 @@ WORKLOADS = [
     Workload(workloads.SPAM_XGB, 0.001, 500),
     Workload(workloads.MNIST_XGB, 0.01, 300),
     Workload(workloads.MNIST_FOREST, 0.01, 300),
-    Workload(workloads.HIGGS, 0.01, 109),
+    Workload(workloads.HIGGS, 0.01, 500),
 ]
 
 

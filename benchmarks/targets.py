@@ -9,13 +9,13 @@ from benchmarks.peers import Peer, milp
 from benchmarks.workloads import Case, Fitted, Recipe, Workload, cases, fit
 from robustsat.threats import Threat
 
-LIMIT = 2.0
+LIMIT = 1.0
 PAIRS = [
     (rs.Linf, Workload(Recipe("diabetes", "forest", 10, 4), 0.02, 100), ("XGBoost", 10, 3)),
     (rs.Linf, Workload(Recipe("magic", "forest", 50, 6), 0.01, 50), ("XGBoost", 50, 4)),
     (rs.Linf, Workload(Recipe("magic", "XGBoost", 100, 6), 0.01, 20), ("XGBoost", 200, 6)),
-    (rs.Hamming, Workload(Recipe("kr-vs-kp", "forest", 1, 6), 1, 30), ("XGBoost", 20, 4)),
-    (rs.Hamming, Workload(Recipe("splice", "XGBoost", 20, 4), 1, 15), ("XGBoost", 40, 4)),
+    (rs.Hamming, Workload(Recipe("kr-vs-kp", "XGBoost", 5, 5), 1, 50), ("XGBoost", 20, 4)),
+    (rs.Hamming, Workload(Recipe("splice", "XGBoost", 20, 4), 1, 30), ("XGBoost", 40, 4)),
 ]
 
 

@@ -20,6 +20,7 @@ from benchmarks.published import DumpedBooster, read_higgs
 from robustsat.files import atomic_writer
 
 QUICK_TREES = 10
+WARM_UP_ROWS = 2  # the last held-out rows, which are never timed
 
 
 def _lightgbm(max_depth: int, **settings: Any) -> Any:
@@ -28,7 +29,7 @@ def _lightgbm(max_depth: int, **settings: Any) -> Any:
     return LGBMClassifier(max_depth=max_depth, verbose=-1, **settings)
 
 
-# Every setting but the number of trees and their depth is the library's default.
+# Every setting that a recipe does not name is the library's default.
 LEARNERS: dict[str, Callable[..., Any]] = {
     "XGBoost": xgboost.XGBClassifier,
     "LightGBM": _lightgbm,
@@ -45,10 +46,12 @@ class Recipe(NamedTuple):
     depth: int | None
     classes: tuple[int, ...] | None = None
     scaled: bool = False  # a pipeline, with a scaler in front
+    rate: float | None = None  # a booster's learning rate, if not the default
 
     def describe(self) -> str:
         scaler = "StandardScaler + " if self.scaled else ""
-        return f"{scaler}{self.learner} {self.trees}×{self.depth or 'unlimited'}"
+        rate = f" at rate {self.rate}" if self.rate else ""
+        return f"{scaler}{self.learner} {self.trees}×{self.depth or 'unlimited'}{rate}"
 
 
 SPAM_XGB = Recipe("spambase", "XGBoost", 200, 6)
@@ -57,6 +60,7 @@ MAGIC_FOREST = Recipe("magic", "forest", 100, 10)
 MAGIC_XGB = Recipe("magic", "XGBoost", 300, 6)
 MAGIC_LARGE = Recipe("magic", "XGBoost", 1000, 8)
 MNIST_XGB = Recipe("mnist-5k", "XGBoost", 200, 6, (4, 9))
+MNIST_SLOW = MNIST_XGB._replace(rate=0.05)  # at the default rate, most trees stay tiny
 MNIST_FOREST = Recipe("mnist-5k", "forest", 100, 8, (4, 9))
 SPLICE_XGB = Recipe("splice", "XGBoost", 100, 5)
 CHESS_FOREST = Recipe("kr-vs-kp", "forest", 100, 8)
@@ -107,7 +111,8 @@ def cases(bench: Bench, workloads: Iterable[Workload], prefix: str = "") -> Iter
         if bench.wants(name):
             if recipe not in latest:
                 latest = {recipe: fit(bench, recipe)}
-            fitted, rows = latest[recipe], bench.rows(usual_rows)
+            fitted = latest[recipe]
+            rows = min(bench.rows(usual_rows), len(fitted.y) - WARM_UP_ROWS)
             yield Case(name, fitted, fitted.X[:rows].copy(), fitted.y[:rows], radius)
 
 
@@ -131,6 +136,8 @@ def learner(bench: Bench, recipe: Recipe) -> Any:
     trees = _sized(bench, recipe).trees
     make = LEARNERS[recipe.learner]
     model = make(n_estimators=trees, max_depth=recipe.depth, random_state=bench.seed, n_jobs=1)
+    if recipe.rate:
+        model.set_params(learning_rate=recipe.rate)
     return make_pipeline(StandardScaler(), model) if recipe.scaled else model
 
 
@@ -153,12 +160,12 @@ def _sized(bench: Bench, recipe: Recipe) -> Recipe:
 
 
 LINF = [
-    Workload(SPAM_XGB, 0.005, 1000),
-    Workload(SPAM_XGB, 0.02, 100),
+    Workload(SPAM_XGB, 0.005, 300),
+    Workload(SPAM_XGB, 0.02, 50),
     Workload(SPAM_FOREST, 0.005, 40),
     Workload(SPAM_FOREST, 0.02, 40),
     Workload(MAGIC_FOREST, 0.005, 1000),
-    Workload(MAGIC_FOREST, 0.02, 500),
+    Workload(MAGIC_FOREST, 0.02, 1000),
     Workload(MAGIC_XGB, 0.005, 1000),
     Workload(MAGIC_XGB, 0.02, 200),
     Workload(MAGIC_LARGE, 0.02, 40),
@@ -166,12 +173,13 @@ LINF = [
     Workload(MNIST_XGB, 0.01, 1000),
     Workload(MNIST_XGB, 0.04, 1000),
     Workload(MNIST_FOREST, 0.01, 1000),
-    Workload(MNIST_FOREST, 0.04, 100),
-    Workload(HIGGS, 0.01, 109),
-    Workload(HIGGS, 0.05, 109),
+    Workload(MNIST_FOREST, 0.04, 1000),
+    Workload(HIGGS, 0.01, 1000),
+    Workload(HIGGS, 0.05, 1000),
 ]
 HAMMING = [
-    *(Workload(SPLICE_XGB, radius, 20) for radius in (1, 2, 4)),
-    *(Workload(CHESS_FOREST, radius, 10) for radius in (1, 2, 4)),
-    *(Workload(MNIST_XGB, radius, 10) for radius in (2, 5)),
+    *(Workload(SPLICE_XGB, radius, 50) for radius in (1, 2, 4)),
+    *(Workload(CHESS_FOREST, radius, 15) for radius in (1, 2, 4)),
+    *(Workload(MNIST_XGB, radius, 100) for radius in (2, 5)),
+    *(Workload(MNIST_SLOW, radius, 25) for radius in (2, 5)),
 ]

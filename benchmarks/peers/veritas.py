@@ -74,8 +74,9 @@ class Veritas:
     def radius(self, x: np.ndarray, y: int, deadline: float) -> Bounds:
         """The L∞ radius of a binary model, by bisection over the distances to its thresholds.
 
-        Each counterexample lowers the upper end to its own distance, and each model pruned
-        to a vulnerable box is kept for the smaller boxes that follow.
+        Large boxes are slow, so until the first counterexample it climbs by eighths. Each
+        counterexample lowers the upper end to its own distance, and the model pruned to that
+        box is kept for the smaller ones that follow.
         """
         distances = np.unique(np.abs(self.split_value - x[self.split_feature]))
         # Probing between two distances keeps rounding out of the question.
@@ -84,7 +85,7 @@ class Veritas:
         margin, low, high = self.margins[y, 1 - y], 0, len(probes)
         points = []
         while low < high:
-            middle = (low + high) // 2
+            middle = low + (high - low) // (2 if points else 8)
             pruned = margin.prune(self._box(x - probes[middle], x + probes[middle]))
             answer = self._attack(pruned, x, y == 1, deadline)
             if answer.verdict == "unknown":
