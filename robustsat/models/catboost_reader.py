@@ -28,8 +28,9 @@ def read(model: Any) -> Ensemble:
     scores = partial(model.copy().predict, thread_count=1)
     predict = scores if ensemble.classes is None else partial(scores, prediction_type="Class")
     scale, bias = model.get_scale_and_bias()
-    # CatBoost shows its sums only after the scale and the bias.
+    # CatBoost shows its sums only after the scale and the bias, and among the absent classes.
     is_plain = classifier and scale == 1 and not np.any(bias)
+    is_plain = is_plain and len(model.classes_) == max(len(ensemble.base), 2)
     sums = partial(scores, prediction_type="RawFormulaVal") if is_plain else None
     return with_live(ensemble, lambda X: predict(X).ravel(), sums)
 

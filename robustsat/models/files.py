@@ -27,7 +27,9 @@ _DUMP_OPTIONS = ("base_margin", "objective", "n_features", "feature_names")
 _FORMATS = "XGBoost JSON or UBJ, LightGBM text, CatBoost JSON, skops, pickle or robustsat's JSON"
 _ZIP, _UBJSON = b"PK", re.compile(rb"\{[LlIiU]")
 # A pickle, bare or in one of joblib's compressions: zlib, gzip, bz2, xz, lzma and lz4.
-_PICKLE = re.compile(rb"\x80[\x02-\x05]|x[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\]\0|\x04\"M\x18")
+_PICKLE = re.compile(
+    rb"\x80[\x02-\x05]|c[\w.]+\n\w+\n|x[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\]\0|\x04\"M\x18"
+)
 _UNREAD = {
     b"CBM1": "CatBoost's binary format: save it with format='json', or pass the model itself",
     b"binf": "XGBoost's old binary format: save it again as .json or .ubj",

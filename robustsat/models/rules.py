@@ -165,6 +165,15 @@ class Exp(Link):
 
 
 @dataclass(frozen=True)
+class WideExp(Link):
+    """The exponential of a float32 sum, taken in float64 and then rounded."""
+
+    def apply(self, sums: Floats) -> Floats:
+        with np.errstate(over="ignore", under="ignore"):
+            return libm.exp(sums[:, 0].astype(np.float64)).astype(np.float32).astype(np.float64)
+
+
+@dataclass(frozen=True)
 class Softplus(Link):
     """log(1 + exp(sum / `divisor`)), in float64."""
 

@@ -49,10 +49,8 @@ def ensemble_from_model(document: Json, wrapper: Wrapper | None, source: str) ->
     n_sums = max(int(shape["num_class"]), int(shape.get("num_target", 1)))
     n_sums = checked_count(n_sums, "classes")
     rule = rule_of(objective, n_sums, wrapper.classifier if wrapper else classifies(objective))
-    scores = numbers(np.atleast_1d(json.loads(shape["base_score"])), "base_score")
-    base = base_margin(objective, parsed_float32(np.broadcast_to(scores, n_sums)))
-
     model, weights = _tree_model(learner["gradient_booster"])
+    base = _read_base(document, n_sums, bool(model["trees"]))
     count = _count_used_trees(learner, model, n_sums) if wrapper else len(model["trees"])
     trees = model["trees"][:count]
     sizes = [len(tree["left_children"]) for tree in trees]
@@ -88,6 +86,16 @@ def _tree_model(booster: Json) -> tuple[Json, Floats | None]:
     if len(counts) > 1:
         raise InputError(f"got the counts of trees {sorted(counts)}; expected them to agree")
     return model, weights
+
+
+def _read_base(document: Json, n_sums: int, has_trees: bool) -> Floats:
+    learner, version = document["learner"], list(document["version"])
+    shape = learner["learner_model_param"]
+    scores = numbers(np.atleast_1d(json.loads(shape["base_score"])), "base_score")
+    scores = parsed_float32(np.broadcast_to(scores, n_sums))
+    if not has_trees and version >= [3, 1] and shape["boost_from_average"] == "1":
+        return scores  # not estimated yet, and used as it stands
+    return base_margin(learner["objective"]["name"], scores, version)
 
 
 def _count_used_trees(learner: Json, model: Json, n_sums: int) -> int:
@@ -207,6 +215,8 @@ def _read_columns(
             categories[feature] = boosters.coded_categories(
                 mentioned.get(feature, set()) | sentinel
             )
+    if categories and names and "cats" not in model:
+        raise UnsupportedModel("XGBoost before 3.1 does not record a DataFrame's categories")
     return Columns.numeric(
         count,
         FLOAT64_MAX if wrapper else FLOAT32_LIMIT,  # a DMatrix refuses what casts to infinity

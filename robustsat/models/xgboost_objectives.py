@@ -14,17 +14,20 @@ from robustsat.models.rules import (
     Sigmoid,
     Softmax,
     Threshold,
+    WideExp,
     threshold_above,
 )
 
 _PLAIN = """reg:squarederror reg:linear reg:squaredlogerror reg:pseudohubererror reg:absoluteerror
     reg:quantileerror binary:logitraw rank:pairwise rank:ndcg rank:map"""
-_EXPONENTIAL = "count:poisson reg:gamma reg:tweedie survival:cox survival:aft"
+_EXPONENTIAL = "count:poisson reg:gamma reg:tweedie survival:cox"
 _LINKS: dict[str, Link] = {
     **dict.fromkeys(_PLAIN.split(), Mean()),
     **dict.fromkeys(_EXPONENTIAL.split(), Exp()),
     **dict.fromkeys(["binary:logistic", "reg:logistic"], Sigmoid()),
+    "survival:aft": WideExp(),
 }
+_LEAST_CHANCE = np.float32(1e-6)
 _VOTES = {"multi:softprob": Softmax("float32"), "multi:softmax": FirstMaximum()}
 
 
@@ -47,13 +50,14 @@ def rule_of(objective: str, n_sums: int, classifier: bool) -> Rule:
     return threshold_above(0.5, link, "float32") if classifier else link
 
 
-def base_margin(objective: str, base_score: Floats) -> Floats:
+def base_margin(objective: str, base_score: Floats, version: list[int]) -> Floats:
     """The float32 margin at which the sums start."""
     link, margin = _LINKS.get(objective), base_score
     with np.errstate(all="ignore"):
         if isinstance(link, Sigmoid):
-            margin = -libm.logf(1 / base_score - 1)
-        elif isinstance(link, Exp):
+            least = _LEAST_CHANCE if version >= [3, 2] else np.float32(0)
+            margin = -libm.logf(1 / np.clip(base_score, least, 1 - least) - 1)
+        elif isinstance(link, Exp | WideExp):
             margin = libm.logf(base_score)
     if not np.isfinite(margin).all():
         raise InputError(f"got the base score {base_score}, which {objective} does not allow")

@@ -46,7 +46,8 @@ def margins(source, rows):
     if isinstance(source, xgboost.XGBModel):
         return source.predict(rows, output_margin=True)
     if isinstance(source, catboost.CatBoost):
-        return source.predict(rows, prediction_type="RawFormulaVal")
+        scores = source.predict(rows, prediction_type="RawFormulaVal")
+        return scores[scores > -np.inf]  # without the classes that training never saw
     return source.predict(rows, raw_score=True)
 
 

@@ -84,7 +84,7 @@ def test_votes_round_like_lightgbm(objective, rule, centre, spread):
         ("reg:gamma", rules.Exp()),
         ("reg:tweedie", rules.Exp()),
         ("survival:cox", rules.Exp()),
-        ("survival:aft", rules.Exp()),
+        ("survival:aft", rules.WideExp()),
     ],
 )
 def test_links_round_like_xgboost(objective, link):
