@@ -99,6 +99,7 @@ class Builder:
 
     def __init__(self, n: int) -> None:
         self.n = n
+        self.gates: dict[int, Gate] = {}  # by signal
         self._signals: dict[Gate, int] = {}
         self.true = self._gate(Gate("and", ()))
 
@@ -179,4 +180,6 @@ class Builder:
         return Circuit(self.n, tuple(gates), renamed.get(output, output))
 
     def _gate(self, gate: Gate) -> int:
-        return self._signals.setdefault(gate, self.n + 1 + len(self._signals))
+        signal = self._signals.setdefault(gate, self.n + 1 + len(self._signals))
+        self.gates[signal] = gate
+        return signal

@@ -1,0 +1,156 @@
+"""Sums of trees. Their clauses admit every point where an event happens, and a few more.
+
+The surplus comes from rounding. `SumOutcome.exclude` removes it, with the bit-exact evaluator.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from robustsat.arrays import Floats
+from robustsat.cnf.clauses import Clauses
+from robustsat.cnf.forest import Branch, Forest, leaf_signal, shortfalls
+from robustsat.cnf.gates import Network
+from robustsat.cnf.region import Region
+from robustsat.cnf.sums import at_most
+from robustsat.models.ensemble import Ensemble
+from robustsat.models.goals import FixedPoint, Goal
+from robustsat.models.recode import recode
+from robustsat.models.rules import Vote
+from robustsat.models.trees import LEAF
+from robustsat.space import Space
+
+_CACHED_GAINS = 2**24
+
+
+class Wins(NamedTuple):
+    """The event that `rival` is predicted, measured against `label`."""
+
+    rival: int
+    label: int
+
+
+class Passes(NamedTuple):
+    """The event that a regressor's output is strictly above (or below) `limit`."""
+
+    limit: float
+    rising: bool
+
+
+Event = Wins | Passes
+
+
+class SumForm:
+    def __init__(self, model: Ensemble, space: Space) -> None:
+        self.model, self.space = model, space
+        self.forest = Forest(recode(model.trees, space))
+        self.fixed_point = FixedPoint(model)
+        self.goal = lru_cache(2 + _CACHED_GAINS // (len(model.values) + 1))(self._goal)
+
+    def place(self, region: Region) -> SumOutcome:
+        return SumOutcome(self, region)
+
+    def _goal(self, event: Event) -> Goal:
+        if isinstance(event, Wins):
+            return self.fixed_point.class_goal(*event)
+        return self.fixed_point.output_goal(np.array([event.limit]), event.rising)
+
+
+class SumOutcome:
+    """An ensemble in one region. Each event is an input of the network, to be used unnegated."""
+
+    def __init__(self, form: SumForm, region: Region) -> None:
+        self._form, self._network = form, region.network
+        self._trees: list[list[Branch]] = []
+        for root in form.forest.roots:
+            self._network.clauses.checkpoint()
+            self._trees.append(form.forest.prune(root, region))
+        self._leaves = [[b.leaf for b in tree if b.leaf != LEAF] for tree in self._trees]
+        self._signals: dict[Event, int] = {}
+
+    def signal(self, event: Event) -> int:
+        """A signal that can be true wherever the event happens."""
+        if event not in self._signals:
+            hopeless = self._slack(event, self._leaves) < 0
+            self._signals[event] = -self._network.true if hopeless else self._network.new_input()
+        return self._signals[event]
+
+    def may_predict(self, rival: int) -> int:
+        assert self._form.model.classes is not None
+        signals = []
+        for label in range(len(self._form.model.classes)):
+            signals.append(
+                self._network.true if label == rival else self.signal(Wins(rival, label))
+            )
+            if signals[-1] == -self._network.true:
+                break
+        return self._network.all_of(signals)
+
+    def write_sums(self, digits: int | None) -> None:
+        """Make each event that the clauses mention imply its goal."""
+        network = self._network
+        for event, guard in self._guards().items():
+            goal, terms = self._form.goal(event), []
+            for tree in goal.trees.tolist():
+                gains = {leaf: goal.gain.data[leaf] for leaf in self._leaves[tree]}
+                terms.append(self._term(self._trees[tree], gains))
+            at_most(network.clauses, guard, terms, self._slack(event, self._leaves), digits)
+
+    def exclude(self, point: Floats) -> bool:
+        """Rule out, at the leaves of a point of the region, each event that only seems to happen.
+
+        Returns whether there was one.
+        """
+        form, network = self._form, self._network
+        at_point = Region(Network(Clauses()), point, point)
+        leaves = [[form.forest.prune(root, at_point)[0].leaf] for root in form.forest.roots]
+        sums = form.model.sums(form.space.decode(point[None]))
+        found = False
+        for event, guard in self._guards().items():
+            trees = self._trees_that_refute(event, sums)
+            if trees is not None and self._slack(event, leaves) >= 0:
+                alike = [self._same_values(tree, leaves[tree][0]) for tree in trees]
+                network.clauses.add([-guard, network.literal(-network.all_of(alike))])
+                found = True
+        return found
+
+    def _guards(self) -> dict[Event, int]:
+        variables, never = self._network.variables, -self._network.true
+        signals = self._signals.items()
+        return {event: variables[s] for event, s in signals if s != never and s in variables}
+
+    def _slack(self, event: Event, leaves: list[list[int]]) -> int:
+        """By how much the best of these leaves, one from each tree, exceed what is needed."""
+        goal = self._form.goal(event)
+        gain = goal.gain.data.__getitem__
+        return sum(max(map(gain, leaves[tree])) for tree in goal.trees.tolist()) - goal.need.item()
+
+    def _term(self, tree: list[Branch], gains: dict[int, int]) -> list[tuple[int, int]]:
+        network, distinct = self._network, set(gains.values())
+        if len(distinct) == 2:  # a vote: one literal stands for the whole tree
+            worse, better = sorted(distinct)
+            pairs = [(better - worse, leaf_signal(network, tree, lambda n: gains[n] == worse))]
+        else:
+            pairs = shortfalls(network, tree, gains)
+        return [(amount, -network.literal(-signal)) for amount, signal in pairs]
+
+    def _trees_that_refute(self, event: Event, sums: Floats) -> list[int] | None:
+        """Trees whose leaves alone rule the event out, given a point's sums; None if it happens."""
+        form = self._form
+        decision = form.model.rule.apply(sums)[0]
+        if isinstance(event, Passes):
+            happens = decision > event.limit if event.rising else decision < event.limit
+        else:
+            happens = decision == event.rival
+            if isinstance(form.model.rule, Vote) and form.fixed_point.trails(sums[0], *event):
+                return form.fixed_point.trees_of(*event).tolist()
+        return None if happens else list(range(len(self._trees)))
+
+    def _same_values(self, tree: int, leaf: int) -> int:
+        values = self._form.model.values
+        return leaf_signal(
+            self._network, self._trees[tree], lambda n: bool((values[n] == values[leaf]).all())
+        )

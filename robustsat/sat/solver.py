@@ -1,0 +1,60 @@
+"""The one place that calls python-sat."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from pysat import solvers
+
+from robustsat.cnf.clauses import Clause, Tick
+
+_SLICE_SECONDS = 0.1
+_CLAUSES_BETWEEN_TICKS = 20_000
+
+
+class Solver:
+    """A solver that works in slices, so that a tick can stop it. Use it off the main thread."""
+
+    def __init__(self, name: str, proof: bool = False) -> None:
+        self._native = getattr(solvers, name)(with_proof=proof)
+        self._loaded = 0
+        self._conflicts = 200  # in one slice
+
+    def catch_up(self, clauses: list[Clause], tick: Tick) -> None:
+        """Load the clauses that a growing list has gained since the last call."""
+        add = self._native.add_clause
+        while self._loaded < len(clauses):
+            tick()
+            batch = clauses[self._loaded : self._loaded + _CLAUSES_BETWEEN_TICKS]
+            for clause in batch:
+                add(clause)
+            self._loaded += len(batch)
+
+    def add_at_most(self, literals: list[int], bound: int) -> None:
+        self._native.add_atmost(literals, bound)
+
+    def solve(self, tick: Tick, assumptions: Sequence[int] = ()) -> list[int] | None:
+        """A solution, as the literal of each variable in turn; or None if there is none."""
+        while True:
+            tick()
+            started = time.monotonic()
+            self._native.conf_budget(self._conflicts)
+            satisfiable = self._native.solve_limited(assumptions)
+            if satisfiable is not None:
+                return self._native.get_model() if satisfiable else None
+            is_short = time.monotonic() - started < _SLICE_SECONDS
+            self._conflicts = self._conflicts * 2 if is_short else max(self._conflicts // 2, 50)
+
+    def refutation(self) -> list[str]:
+        """The lines of a DRUP proof, after `solve` has found no solution."""
+        return [*self._native.get_proof(), "0"]
+
+
+def as_pysat(clauses: list[Clause], comments: list[str]) -> Any:
+    from pysat.formula import CNF
+
+    formula = CNF(from_clauses=clauses, by_ref=True)
+    formula.comments = [f"c {comment}" for comment in comments]
+    return formula

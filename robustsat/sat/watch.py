@@ -1,0 +1,51 @@
+"""Deadlines, and Ctrl-C for code that must not be interrupted at an arbitrary place."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import TypeVar
+
+Value = TypeVar("Value")
+
+
+class OutOfTime(Exception):
+    """The current row's time has run out."""
+
+
+class _Cancelled(Exception):
+    """Nobody waits for the result any more."""
+
+
+class Watch:
+    """Work calls `tick` at the places where it may be stopped."""
+
+    def __init__(self) -> None:
+        self._deadline = math.inf
+        self._cancelled = False
+
+    def start(self, timeout: float | None) -> None:
+        self._deadline = math.inf if timeout is None else time.monotonic() + timeout
+
+    def tick(self) -> None:
+        if self._cancelled:
+            raise _Cancelled
+        if time.monotonic() > self._deadline:
+            raise OutOfTime
+
+    def run(self, work: Callable[[], Value]) -> Value:
+        """Do the work on another thread. After Ctrl-C, wait for its next tick and then raise.
+
+        On the main thread python-sat answers Ctrl-C by jumping out of the solver, whose next use
+        then aborts the process.
+        """
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                future = pool.submit(work)
+                while wait([future], timeout=0.1).not_done:  # Windows wakes for no signal
+                    pass
+                return future.result()
+            finally:
+                self._cancelled = True
