@@ -24,7 +24,7 @@ def load(
     >>> from sklearn.tree import DecisionTreeClassifier
     >>> model = load(DecisionTreeClassifier().fit([[0], [1]], ["no", "yes"]))
     >>> model
-    <Ensemble from DecisionTreeClassifier: 1 trees, 2 leaves, 1 features, 2 classes>
+    <Ensemble from DecisionTreeClassifier: trees=1, leaves=2, features=1, classes=2>
     >>> model.predict([[0.50000002], [0.50000003]]).tolist()
     ['no', 'yes']
     """

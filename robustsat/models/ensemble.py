@@ -13,7 +13,7 @@ import numpy as np
 
 from robustsat.arrays import Floats, Ints
 from robustsat.columns import Columns
-from robustsat.models.evaluate import Adder, fastest_adder
+from robustsat.models.evaluate import Program
 from robustsat.models.rules import Rule
 from robustsat.models.trees import LEAF, Trees
 
@@ -39,13 +39,13 @@ class Ensemble:
     # Its sums for such rows, where it gives them bit for bit. They sharpen the probe on loading.
     live_sums: Callable[[np.ndarray], np.ndarray] | None = None
 
-    def sums(self, X: Floats, adder: Adder | None = None) -> Floats:
+    @cached_property
+    def program(self) -> Program:
+        return Program.of(self.trees, self.values, self.output, self.base)
+
+    def sums(self, X: Floats) -> Floats:
         """The sums of encoded rows."""
-        sums = np.empty((len(X), len(self.base)), self.base.dtype)
-        sums[:] = self.base
-        adder = adder or fastest_adder(len(X) * len(self.output))
-        adder(self.trees, self.values, self.output, X, sums)
-        return sums
+        return self.program.sums(X)
 
     def decide(self, X: Floats) -> np.ndarray:
         """For encoded rows: positions in `classes`, or a regressor's outputs."""
@@ -73,9 +73,9 @@ class Ensemble:
         return fields | {"live_predict": None, "live_sums": None}
 
     def __repr__(self) -> str:
-        task = "regressor" if self.classes is None else f"{len(self.classes)} classes"
+        task = "regressor" if self.classes is None else f"classes={len(self.classes)}"
         return (
-            f"<Ensemble from {self.source}: {len(self.output)} trees, "
-            f"{np.count_nonzero(self.trees.feature == LEAF)} leaves, "
-            f"{len(self.columns)} features, {task}>"
+            f"<Ensemble from {self.source}: trees={len(self.output)}, "
+            f"leaves={np.count_nonzero(self.trees.feature == LEAF)}, "
+            f"features={len(self.columns)}, {task}>"
         )

@@ -1,41 +1,95 @@
-"""The bit-exact sum of an ensemble: one function, interpreted or compiled."""
+"""The bit-exact sums of an ensemble: in NumPy for small jobs, and compiled for the rest."""
+
+from __future__ import annotations
 
 import sys
 from collections.abc import Callable
 from functools import cache
+from typing import NamedTuple
+
+import numpy as np
 
 from robustsat.arrays import Floats, Ints
-from robustsat.jit import kernel
+from robustsat.errors import InputError
 from robustsat.models.trees import LEAF, Trees
 
-# Up to this many tree walks, the interpreter finishes before Numba could be imported.
-INTERPRETED_WALKS = 20_000
-_BLOCK_ROWS = 128  # rows that pass through one tree while it is in the cache
+# One comparison. `next` holds where to go if z <= cut, if z > cut, and if z is NaN.
+_STEP = np.dtype([("cut", np.float64), ("feature", np.uint32), ("next", np.uint32, 3)])
+_NUMPY_LANES = 2**16  # walks that advance together
+_NUMPY_WALKS = 2_000_000  # about what NumPy does in the time that it takes to load Numba
+_CALL_WALKS = 1000  # the overhead of one call, in walks
+_walked = 0
 
 
-def add_leaves(trees: Trees, values: Floats, output: Ints, X: Floats, sums: Floats) -> None:
-    """Add each row's leaves to `sums`, in tree order and in the precision of `sums`."""
-    for first in range(0, len(X), _BLOCK_ROWS):
-        for tree in range(len(trees.roots)):
-            for row in range(first, min(first + _BLOCK_ROWS, len(X))):
-                node = trees.roots[tree]
-                while trees.feature[node] != LEAF:
-                    z = X[row, trees.feature[node]]
-                    goes_left = z == z or trees.nan_left[node]
-                    for cut in range(trees.cut_start[node], trees.cut_start[node + 1]):
-                        goes_left ^= trees.cuts[cut] < z
-                    node = trees.left[node] if goes_left else trees.right[node]
-                for offset in range(values.shape[1]):
-                    sums[row, output[tree] + offset] += values[node, offset]
+class Program(NamedTuple):
+    """An ensemble as one step per cut, and then one per leaf, which leads to itself."""
+
+    steps: np.ndarray
+    starts: Ints  # uint32, one per tree
+    leaves: Floats  # (leaves, width)
+    output: Ints
+    base: Floats
+    width: int  # the columns that the steps read
+
+    @classmethod
+    def of(cls, trees: Trees, values: Floats, output: Ints, base: Floats) -> Program:
+        is_leaf, count = trees.feature == LEAF, len(trees.cuts)
+        entry = np.where(is_leaf, count - 1 + np.cumsum(is_leaf), trees.cut_start[:-1])
+        node = np.repeat(np.arange(len(is_leaf)), np.diff(trees.cut_start))
+        left, right, step = entry[trees.left[node]], entry[trees.right[node]], np.arange(count)
+        is_even = (step - trees.cut_start[node]) % 2 == 0
+        is_last = step + 1 == trees.cut_start[node + 1]
+        steps = np.zeros(count + np.count_nonzero(is_leaf), _STEP)
+        splits, ends = steps[:count], steps[count:]
+        splits["cut"], splits["feature"] = trees.cuts, trees.feature[node]
+        splits["next"][:, 0] = np.where(is_even, left, right)
+        splits["next"][:, 1] = np.where(is_last, np.where(is_even, right, left), step + 1)
+        splits["next"][:, 2] = np.where(trees.nan_left[node], left, right)
+        ends["next"] = np.arange(count, len(steps))[:, None]
+        starts, width = entry[trees.roots].astype(np.uint32), max(1, int(trees.feature.max()) + 1)
+        return cls(steps, starts, values[is_leaf], output, base, width)
+
+    def sums(self, X: Floats) -> Floats:
+        """Each row's leaves added to the base, in tree order and in the base's precision."""
+        if X.ndim != 2 or X.shape[1] < self.width:  # the kernel checks no bounds
+            raise InputError(f"got rows of shape {X.shape}; expected {self.width} features")
+        sums = np.empty((len(X), len(self.base)), self.base.dtype)
+        sums[:] = self.base
+        add = fastest_adder(len(X) * len(self.starts))
+        add(self.steps, self.starts, self.leaves, self.output, X, sums)
+        return sums
 
 
-Adder = Callable[[Trees, Floats, Ints, Floats, Floats], None]
+def add_in_numpy(
+    steps: np.ndarray, starts: Ints, leaves: Floats, output: Ints, X: Floats, sums: Floats
+) -> None:
+    cuts, features, following = steps["cut"], steps["feature"], steps["next"]
+    first_leaf, block = len(steps) - len(leaves), max(1, _NUMPY_LANES // len(starts))
+    for first in range(0, len(X), block):
+        rows, totals = X[first : first + block], sums[first : first + block]
+        at = np.repeat(starts.astype(np.intp), len(rows))
+        walking = np.flatnonzero(at < first_leaf)
+        while len(walking):
+            step = at[walking]
+            z = rows[walking % len(rows), features[step]]
+            at[walking] = step = following[step, (z > cuts[step]) + 2 * np.isnan(z)]
+            walking = walking[step < first_leaf]
+        reached = leaves[at - first_leaf].reshape(len(starts), len(rows), -1)
+        for fed in set(output.tolist()):
+            into = totals[:, fed : fed + leaves.shape[1]]
+            addends = np.concatenate([into[None], reached[output == fed]])
+            into[:] = np.add.accumulate(addends)[-1]  # unlike `sum`, this keeps the order
+
+
+def fastest_adder(walks: int) -> Callable[..., None]:
+    """Stay with NumPy until it has cost as much as loading Numba would."""
+    global _walked
+    _walked += walks + _CALL_WALKS
+    return _compiled() if _walked > _NUMPY_WALKS or "numba" in sys.modules else add_in_numpy
 
 
 @cache
-def _compiled() -> Adder:
-    return kernel(add_leaves)
+def _compiled() -> Callable[..., None]:
+    from robustsat.models.lanes import add_in_lanes
 
-
-def fastest_adder(walks: int) -> Adder:
-    return _compiled() if walks > INTERPRETED_WALKS or "numba" in sys.modules else add_leaves
+    return add_in_lanes
