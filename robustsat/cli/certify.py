@@ -1,0 +1,138 @@
+"""`robustsat certify`."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from robustsat.cli import options
+from robustsat.cli.names import Names
+from robustsat.cli.outputs import STANDARD_OUTPUT, check_outputs, to_json, writing
+from robustsat.cli.terminal import Exit, say
+from robustsat.cli.threat_file import StatedThreat
+from robustsat.cli.values import category_reader, number_reader, read_argument, read_label
+from robustsat.columns import BadCell, Columns, abbreviate
+from robustsat.errors import InputError
+from robustsat.question import shared_columns
+from robustsat.verify import Certificate, Verdict, point
+from robustsat.verify.results import describe
+
+_EXITS = {
+    Verdict.ROBUST: Exit.SUCCESS,
+    Verdict.VULNERABLE: Exit.NEGATIVE,
+    Verdict.UNKNOWN: Exit.OUT_OF_TIME,
+}
+
+
+@click.command(short_help="Decide whether the model can be fooled near one point.")
+@click.argument("model_path", metavar="MODEL", type=options.FILE)
+@click.option("--point", "text", required=True, metavar="VALUES",
+              help="In order (5.1,3.5), by name (b=3.5,a=5.1) or as bits (0110).")  # fmt: skip
+@click.option("--label", metavar="VALUE", help="The true label.  [default: the prediction]")
+@options.threat
+@options.tolerance
+@options.json_output
+@click.option("--proof", "proof_path", type=click.Path(dir_okay=False, path_type=Path),
+              metavar="FILE", help="Save the proof of a robust verdict.")  # fmt: skip
+@click.option("--cnf", "cnf_path", type=options.OUTPUT, metavar="FILE",
+              help="Write the question as DIMACS: satisfiable if vulnerable.")  # fmt: skip
+@options.point_effort
+@options.models
+def certify(
+    text: str, label: str | None, models: options.Models, stated: StatedThreat,
+    effort: options.Effort, tolerance: float | None, json_path: Path | None,
+    proof_path: Path | None, cnf_path: Path | None,
+) -> int:  # fmt: skip
+    """Decide whether MODEL is wrong anywhere in the ball around one point.
+
+    The exit status is 0 for robust, 1 for vulnerable, and 3 if time ran out.
+
+    \b
+      robustsat certify model.json --point 5.1,3.5,1.4,0.2 --linf 0.1
+    """
+    check_outputs([json_path, proof_path, cnf_path], [*models.paths, stated.path])
+    models.refuse_label_with_target(label)
+    columns = shared_columns(models.model, models.target)
+    names = [columns.name(position) for position in range(len(columns))]
+    question: dict[str, Any] = {
+        "model": models.model,
+        "x": _read_point(text, columns, names),
+        "threat": stated.threat(names, by_name=bool(columns.names)),
+        "y": None if label is None else read_label(label, models.model.classes, "--label"),
+        "target": models.target,
+        "tolerance": tolerance,
+    }
+    try:
+        certificate = point.certify(
+            **question, timeout=effort.timeout, engine=effort.engine, proof=bool(proof_path)
+        )
+    except BadCell as cell:
+        raise InputError(f"--point, feature {cell.column}: {cell.problem}") from cell
+    if proof_path and certificate.proof:
+        certificate.proof.save(proof_path)
+    if cnf_path:
+        point.to_cnf(**question).to_fp(dimacs := io.StringIO())
+        with writing(cnf_path) as file:
+            file.write(dimacs.getvalue().encode())
+    if json_path:
+        with writing(json_path) as file:
+            file.write(to_json(_as_data(certificate, models, names)) + b"\n")
+    for line in _lines(certificate):
+        say(line, err=STANDARD_OUTPUT in (json_path, cnf_path))
+    return _EXITS[certificate.verdict]
+
+
+def _lines(certificate: Certificate) -> list[str]:
+    if certificate.counterexample is None:
+        return [certificate.verdict.value]
+    moves = [describe({name: move}) for name, move in certificate.changes.items()]
+    return [certificate.verdict.value, *(f"  {move}" for move in moves or [describe({})])]
+
+
+def _as_data(certificate: Certificate, models: options.Models, names: list[str]) -> dict[str, Any]:
+    return {
+        "format": "robustsat-certificate",
+        "version": 1,
+        "model": models.model.digest,
+        "target": models.target and models.target.digest,
+        "threat": certificate.threat.to_json(),
+        "features": names,
+        "x": certificate.x,
+        "label": certificate.label,
+        "verdict": certificate.verdict.value,
+        "counterexample": certificate.counterexample,
+    }
+
+
+def _read_point(text: str, columns: Columns, names: list[str]) -> list[Any]:
+    if columns.bits and re.fullmatch("[01]+", text):
+        text = ",".join(text)
+    cells = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))
+    known = Names(names)
+    if cells and known.find(cells[0].partition("=")[0]) and "=" in cells[0]:
+        cells = _in_order(cells, names, known)
+    if len(cells) != len(names):
+        raise InputError(f"got {len(cells)} values in --point; the model expects {len(names)}")
+    readers = dict.fromkeys(range(len(names)), number_reader("."))
+    readers |= {p: category_reader(values, ".") for p, values in columns.categories.items()}
+    return [
+        read_argument(readers[p], cell, f"--point, feature {names[p]}")
+        for p, cell in enumerate(cells)
+    ]
+
+
+def _in_order(cells: list[str], names: list[str], known: Names) -> list[str]:
+    values = {}
+    for name, equals, value in (cell.partition("=") for cell in cells):
+        found = known.find(name)
+        if not equals or len(found) != 1 or found[0] in values:
+            raise InputError(f"got {name!r} in --point; expected each of {abbreviate(names)} once")
+        values[found[0]] = value
+    if missing := [name for position, name in enumerate(names) if position not in values]:
+        raise InputError(f"got no value in --point for {abbreviate(missing)}")
+    return [values[position] for position in range(len(names))]

@@ -1,0 +1,157 @@
+"""`robustsat radius` and `robustsat range`, which give each row of a table two numbers."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from robustsat import verify
+from robustsat.cli import options
+from robustsat.cli.outputs import Fields, Points, Results, check_outputs
+from robustsat.cli.tables import Chunk, Table
+from robustsat.cli.terminal import Exit, note, progress, say
+from robustsat.cli.threat_file import StatedThreat
+from robustsat.errors import InputError
+from robustsat.threats import NORMS
+
+FIRST_SLICE = 64
+SLICE_SECONDS = 5.0  # about the most work that Ctrl-C loses
+
+
+@click.command(short_help="Find each row's distance to the nearest wrong point.")
+@click.argument("model_path", metavar="MODEL", type=options.FILE)
+@click.argument("data", type=options.FILE)
+@click.option("--norm", type=click.Choice(list(NORMS)),
+              help="[default: that of --threat, or else linf]")  # fmt: skip
+@options.threat_file
+@options.tolerance
+@options.json_output
+@options.csv_output
+@options.effort
+@options.models
+@options.reading
+def radius(
+    data: Path, models: options.Models, stated: StatedThreat, reading: options.Reading,
+    effort: options.Effort, norm: str | None, tolerance: float | None,
+    json_path: Path | None, csv_path: Path | None,
+) -> int:  # fmt: skip
+    """Find the least radius at which each row of DATA is vulnerable.
+
+    It is inf if there is none, and a pair of bounds if time ran out. --threat gives the domain.
+
+    \b
+      robustsat radius model.json test.csv --label y --norm l2 --csv radii.csv
+    """
+    check_outputs([json_path, csv_path], [*models.paths, data, stated.path])
+    if stated.radii or isinstance(stated.radius, list):
+        raise InputError(f"{stated.path} has radii by column; radius measures all columns alike")
+    table = Table.for_models(data, models, reading)
+    norm, domain = norm or stated.norm or "linf", stated.domain_for(table.names, table.by_name)
+
+    def measure(rows: Chunk) -> Fields:
+        found = verify.radius(
+            models.model, rows.X, norm, rows.y, models.target, domain,
+            tolerance=tolerance, **arguments,
+        )  # fmt: skip
+        assert found.counterexample is not None
+        present = np.isfinite(found.upper)
+        points = Points(found.counterexample[present], present)
+        return {"lower": found.lower, "upper": found.upper, "counterexample": points}
+
+    summary = {
+        "format": "robustsat-radii",
+        "version": 1,
+        "model": models.model.digest,
+        "norm": norm,
+    }
+    with effort.arguments() as arguments:
+        return _report(table, measure, summary, json_path, csv_path)
+
+
+@click.command("range", short_help="Bound a regressor's output near each row.")
+@click.argument("model_path", metavar="MODEL", type=options.FILE)
+@click.argument("data", type=options.FILE)
+@options.threat
+@options.json_output
+@options.csv_output
+@options.effort
+@options.model_alone
+@options.reading
+def output_range(
+    data: Path, models: options.Models, stated: StatedThreat, reading: options.Reading,
+    effort: options.Effort, json_path: Path | None, csv_path: Path | None,
+) -> int:  # fmt: skip
+    """Find the least and greatest output of a regressor in the ball around each row of DATA.
+
+    An end is infinite if time ran out on it.
+
+    \b
+      robustsat range model.json houses.csv --linf 0.1
+    """
+    check_outputs([json_path, csv_path], [*models.paths, data, stated.path])
+    table = Table.for_models(data, models, reading)
+    threat = stated.threat(table.names, table.by_name)
+
+    def measure(rows: Chunk) -> Fields:
+        found = verify.output_range(models.model, rows.X, threat, **arguments)
+        everywhere = np.ones(len(rows.X), dtype=bool)
+        return {
+            "low": found.low,
+            "high": found.high,
+            "low_point": Points(found.low_point, everywhere),
+            "high_point": Points(found.high_point, everywhere),
+        }
+
+    summary = {"format": "robustsat-ranges", "version": 1, "model": models.model.digest}
+    with effort.arguments() as arguments:
+        return _report(table, measure, summary | {"threat": threat.to_json()}, json_path, csv_path)
+
+
+def _report(
+    table: Table, measure: Callable[[Chunk], Fields], summary: dict[str, Any],
+    json_path: Path | None, csv_path: Path | None,
+) -> int:  # fmt: skip
+    """Write the results to the files that were named, or else print them."""
+    printing, done, status = not (json_path or csv_path), 0, Exit.SUCCESS
+    with closing(Results(json_path, csv_path, table.names)) as results:
+        try:
+            with progress("Measuring", None if printing else table.count) as advance:
+                for rows in _slices(table):
+                    with table.locating(rows.start):
+                        fields = {"row": rows.start + np.arange(len(rows.X)), **measure(rows)}
+                    (_print if printing else results.add)(fields)
+                    done += len(rows.X)
+                    advance(len(rows.X))
+        except KeyboardInterrupt:
+            note(f"robustsat: interrupted after {done:,} rows")
+            status = Exit.INTERRUPTED
+        rows_in_all = done if status is Exit.SUCCESS else table.count()
+        results.finish(
+            summary | {"features": table.names, "rows": rows_in_all, "pending": rows_in_all - done}
+        )
+    return status
+
+
+def _slices(table: Table) -> Iterator[Chunk]:
+    """Runs of rows that grow until each keeps the caller busy for some seconds."""
+    size = FIRST_SLICE
+    for start, X, y in table.chunks():
+        first = 0
+        while first < len(X):
+            part, began = slice(first, first + size), time.monotonic()
+            yield Chunk(start + first, X[part], None if y is None else y[part])
+            first += size
+            if time.monotonic() - began < SLICE_SECONDS / 2 and size < len(X):
+                size *= 2
+
+
+def _print(fields: Fields) -> None:
+    numbers = (field.tolist() for field in fields.values() if isinstance(field, np.ndarray))
+    for row, first, second in zip(*numbers, strict=True):
+        say(f"row {row}: {first}" + (f" to {second}" if first != second else ""))

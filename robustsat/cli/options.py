@@ -1,0 +1,221 @@
+"""The options that several commands share. Each group reaches a command as one argument."""
+
+from __future__ import annotations
+
+import codecs
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property, wraps
+from inspect import signature
+from pathlib import Path
+from typing import Any
+
+import click
+
+from robustsat.cli.threat_file import StatedThreat, read_threat
+from robustsat.errors import InputError, require
+from robustsat.models import load
+from robustsat.question import Model
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
+CONNECT_SECONDS = 10
+
+
+class Amount(click.FloatRange):
+    """A range of numbers that NaN cannot slip through."""
+
+    def __init__(self, most: float | None = None) -> None:
+        super().__init__(0, most)
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> float:
+        if math.isnan(number := super().convert(value, param, ctx)):
+            self.fail(f"{value} is not a number.", param, ctx)
+        return number
+
+
+def _group(name: str, build: Callable[..., Any], *options: Decorator) -> Decorator:
+    """Add options to a command, which receives `build` of their values as `name`."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(command)
+        def gathered(**given: Any) -> Any:
+            own = {key: given.pop(key) for key in signature(build).parameters if key in given}
+            return command(**given, **{name: build(**own)})
+
+        decorated: Callable[..., Any] = gathered
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
+
+
+@dataclass(frozen=True)
+class Models:
+    """Loaded on first use, so that a bad output path is reported before a long load."""
+
+    model_path: Path
+    allow_pickle: bool
+    base_margin: float | None
+    objective: str | None
+    n_features: int | None
+    target_path: Path | None = None
+
+    @cached_property
+    def model(self) -> Model:
+        return load(
+            self.model_path, allow_pickle=self.allow_pickle, base_margin=self.base_margin,
+            objective=self.objective, n_features=self.n_features,
+        )  # fmt: skip
+
+    @cached_property
+    def target(self) -> Model | None:
+        return load(self.target_path, allow_pickle=self.allow_pickle) if self.target_path else None
+
+    @property
+    def paths(self) -> list[Path | None]:
+        return [self.model_path, self.target_path]
+
+    def refuse_label_with_target(self, label: str | None) -> None:
+        if label is not None and self.target_path:
+            raise InputError("got both --label and --target; expected at most one of them")
+
+
+_LOADING = (
+    click.option("--allow-pickle", is_flag=True,
+                 help="Load pickle and joblib files, which can run any code."),
+    click.option("--base-margin", type=float, metavar="M", help="What an XGBoost dump omits."),
+    click.option("--objective", metavar="NAME", help="Likewise."),
+    click.option("--n-features", type=click.IntRange(1), metavar="N", help="Likewise."),
+)  # fmt: skip
+_TARGET = click.option(
+    "--target", "target_path", type=FILE, metavar="MODEL",
+    help="A second model, which the first must agree with all over the ball.",
+)  # fmt: skip
+models = _group("models", Models, _TARGET, *_LOADING)
+model_alone = _group("models", Models, *_LOADING)
+
+
+def _stated_threat(
+    threat_path: Path | None, linf: Any = None, hamming: Any = None, l1: Any = None, l2: Any = None
+) -> StatedThreat:
+    stated = read_threat(threat_path) if threat_path else StatedThreat()
+    flags = {"linf": linf, "hamming": hamming, "l1": l1, "l2": l2}
+    match [norm for norm, radius in flags.items() if radius is not None]:
+        case []:
+            return stated
+        case [norm]:
+            return replace(stated, norm=norm, radius=flags[norm])
+        case norms:
+            raise InputError(f"got --{' and --'.join(norms)}; expected one ball")
+
+
+_LINF = click.option("--linf", type=Amount(), metavar="E", help="Each feature moves by at most E.")
+_THREAT_FILE = click.option(
+    "--threat", "threat_path", type=FILE, metavar="FILE",
+    help="A TOML file with the ball, radii by column, and a domain.",
+)  # fmt: skip
+threat = _group(
+    "stated",
+    _stated_threat,
+    _LINF,
+    click.option("--hamming", type=click.IntRange(0), metavar="R", help="Up to R features change."),
+    click.option("--l1", type=Amount(), metavar="E", help="The moves add up to at most E."),
+    click.option("--l2", type=Amount(), metavar="E", help="The move's length is at most E."),
+    _THREAT_FILE,
+)  # fmt: skip
+linf_threat = _group("stated", _stated_threat, _LINF, _THREAT_FILE)
+threat_file = _group("stated", _stated_threat, _THREAT_FILE)
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The library's arguments for how a question is answered."""
+
+    timeout: float | None
+    engine: str
+    jobs: int = 1
+    scheduler: str | None = None
+
+    @contextmanager
+    def arguments(self) -> Iterator[dict[str, Any]]:
+        arguments = {"timeout": self.timeout, "engine": self.engine, "n_jobs": self.jobs}
+        if self.scheduler is None:
+            yield arguments
+            return
+        distributed = require("distributed", "dask")
+        try:
+            client = distributed.Client(self.scheduler, timeout=CONNECT_SECONDS)
+        except (OSError, ValueError) as error:
+            raise InputError(f"found no Dask scheduler at {self.scheduler}: {error}") from error
+        with client:
+            yield arguments | {"client": client}
+
+
+_TIMEOUT = click.option(
+    "--timeout", type=Amount(), metavar="S", help="Seconds for each row.  [default: no limit]"
+)
+_ENGINE = click.option("--engine", type=click.Choice(["auto", "sat", "search"]), default="auto")
+jobs = click.option("--jobs", type=int, default=1, metavar="N", show_default=True,
+                    help="How many cores to use; -1 is all of them.")  # fmt: skip
+point_effort = _group("effort", Effort, _TIMEOUT, _ENGINE)
+effort = _group(
+    "effort", Effort, _TIMEOUT, _ENGINE, jobs,
+    click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster."),
+)  # fmt: skip
+tolerance = click.option("--tolerance", type=Amount(), metavar="T",
+                         help="How far a regressor's output may lie from the label.")  # fmt: skip
+json_output = click.option("--json", "json_path", type=OUTPUT, metavar="FILE",
+                           help="Write the results as JSON; - is standard output.")  # fmt: skip
+csv_output = click.option("--csv", "csv_path", type=OUTPUT, metavar="FILE",
+                          help="Write the results as CSV; - is standard output.")  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user said about a table. None leaves the choice to the file."""
+
+    label: str | None = None
+    ignore: tuple[str, ...] = ()
+    header: bool | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    first_index: int | None = None
+    absent: str | None = None
+
+
+def _decimal_mark(context: Any, parameter: Any, word: str | None) -> str | None:
+    return word and {"point": ".", "comma": ","}[word]
+
+
+def _known_encoding(context: Any, parameter: Any, name: str | None) -> str | None:
+    try:
+        "-".encode(name or "utf-8")
+    except LookupError as error:
+        raise click.BadParameter(f"{name!r} is not a text encoding.") from error
+    return name and codecs.lookup(name).name
+
+
+reading = _group(
+    "reading",
+    Reading,
+    click.option("--label", metavar="COLUMN",
+                 help="The column of true labels: a name, or a position (0 is first, -1 last)."),
+    click.option("--ignore", metavar="COLUMN", multiple=True,
+                 help="A column that is not a feature. Repeat for more."),
+    click.option("--header/--no-header", default=None, help="Whether the table has a header."),
+    click.option("--decimal", type=click.Choice(["point", "comma"]), callback=_decimal_mark,
+                 help="The decimal mark, where the numbers leave it open."),
+    click.option("--encoding", metavar="NAME", callback=_known_encoding,
+                 help="Of a CSV file.  [default: utf-8]"),
+    click.option("--sheet", metavar="NAME", help="Of an xlsx workbook."),
+    click.option("--first-index", type=click.IntRange(0, 1), metavar="0|1",
+                 help="The number of a LIBSVM file's first feature."),
+    click.option("--absent", type=click.Choice(["zero", "missing"]),
+                 help="What an entry that a LIBSVM file leaves out means."),
+)  # fmt: skip

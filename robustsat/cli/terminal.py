@@ -1,0 +1,39 @@
+"""Results go to standard output, and everything else to standard error."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+
+import click
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+class Exit(IntEnum):
+    SUCCESS = 0
+    NEGATIVE = 1
+    BAD_INPUT = 2
+    OUT_OF_TIME = 3
+    FAULT = 70
+    INTERRUPTED = 130
+
+
+def say(line: str = "", err: bool = False) -> None:
+    """Print one line. A name from a file cannot add lines or steer the terminal."""
+    click.echo(_CONTROL_CHARACTERS.sub(lambda found: repr(found[0])[1:-1], line), err=err)
+
+
+def note(line: str) -> None:
+    say(line, err=True)
+
+
+@contextmanager
+def progress(label: str, count: Callable[[], int] | None) -> Iterator[Callable[[int], None]]:
+    """Yield a function to call with each number of finished rows. Only a terminal gets a bar."""
+    if count is None or not sys.stderr.isatty():
+        yield lambda finished: None
+        return
+    with click.progressbar(length=count(), label=label, show_pos=True, file=sys.stderr) as bar:
+        yield bar.update

@@ -1,0 +1,100 @@
+"""`robustsat train`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+import pyarrow as pa
+
+from robustsat.cli import options
+from robustsat.cli.names import fold
+from robustsat.cli.outputs import check_outputs
+from robustsat.cli.tables import Table
+from robustsat.cli.terminal import note, say
+from robustsat.cli.threat_file import StatedThreat
+from robustsat.cli.values import is_missing, read_label, read_number
+from robustsat.columns import BadCell, Columns
+from robustsat.errors import InputError
+
+
+@click.command(short_help="Fit a tree or forest that resists an attacker.")
+@click.argument("data", type=options.FILE)
+@options.linf_threat
+@click.option("--output", required=True, type=click.Path(dir_okay=False, path_type=Path),
+              metavar="MODEL.json", help="Where to save the model.")  # fmt: skip
+@click.option("--max-depth", type=int, metavar="D", help="[default: 5; no limit in a forest]")
+@click.option("--trees", type=click.IntRange(1), default=1, metavar="N",
+              help="Fit a forest of N trees.")  # fmt: skip
+@click.option("--min-samples-leaf", type=int, metavar="N", help="The fewest rows in a leaf.")
+@click.option("--min-samples-split", type=int, metavar="N", help="The fewest rows to split.")
+@click.option("--max-features", type=int, metavar="N", help="Features to try at each split.")
+@click.option("--robust-weight", type=options.Amount(1), metavar="FRACTION",
+              help="The share of the rows that attack.  [default: 1]")  # fmt: skip
+@click.option("--attacker", metavar="LABEL", help="The only class that attacks.")
+@click.option("--balanced", "class_weight", flag_value="balanced", default=None,
+              help="Give every class the same weight.")  # fmt: skip
+@click.option("--refine", is_flag=True, help="Spend longer to improve a single tree.")
+@click.option("--seed", "random_state", type=int, default=0, metavar="N", show_default=True)
+@options.jobs
+@options.reading
+def train(
+    data: Path, stated: StatedThreat, reading: options.Reading, output: Path, trees: int,
+    attacker: str | None, refine: bool, jobs: int, **parameters: Any,
+) -> None:  # fmt: skip
+    """Fit a robust tree or forest (GROOT) to DATA, and save it as JSON.
+
+    Every column but --label and --ignore is a feature.
+
+    \b
+      robustsat train train.csv --label y --linf 0.1 --max-depth 4 --output model.json
+    """
+    from robustsat.train import GrootForest, GrootTree
+
+    check_outputs([output], [data, stated.path])
+    if refine and trees > 1:
+        raise InputError("got --refine with --trees; it improves single trees only")
+    table = Table(data, None, reading)
+    if not table.labelled:
+        raise InputError("expected --label COLUMN, to say what the model should predict")
+    parameters = {name: value for name, value in parameters.items() if value is not None}
+    parameters["attack_model"] = stated.threat(table.names, by_name=False)
+    _, X, texts = table.whole()
+    assert texts is not None
+    with table.locating(0):
+        Columns.numeric(X.shape[1], names=tuple(table.names)).encode(X)  # names a missing value
+        y = _classes(texts.tolist(), table.label_name)
+        if attacker is not None:
+            parameters["one_adversarial_class"] = read_label(attacker, np.unique(y), "--attacker")
+        if trees > 1:
+            model: Any = GrootForest(trees, n_jobs=jobs, **parameters)
+        else:
+            model = GrootTree(refine=refine, **parameters)
+        model.fit(pa.table(list(X.T), names=table.names) if table.named else X, y)
+    model.save(output)
+    for line in model.to_text().splitlines() if trees == 1 else ():
+        say(line)
+    fitted = "a tree" if trees == 1 else f"{trees} trees"
+    say(f"Fitted {fitted} to {len(X):,} rows of {len(table.names)} features, and saved {output}")
+
+
+def _classes(texts: list[str], column: str) -> np.ndarray:
+    """Whole numbers if all labels are, and otherwise each label's most common spelling."""
+    counts = Counter(texts)
+    for text in filter(lambda text: is_missing(text) and fold(text) != "none", counts):
+        raise BadCell(texts.index(text), column, f"got {text!r}; expected a label")
+    numbers = {text: read_number(text, None) for text in counts if not text.isalpha()}
+    classes: dict[str, Any] = {
+        text: int(number)
+        for text, number in numbers.items()
+        if number is not None and number.is_integer() and abs(number) < 2**53
+    }
+    if len(classes) < len(counts):
+        usual = {fold(text): text for text, _ in reversed(counts.most_common())}
+        classes = {text: usual[fold(text)] for text in counts}
+        for text in (text for text in counts if classes[text] != text):
+            note(f"robustsat: taking the label {text!r} for {classes[text]!r}")
+    return np.array([classes[text] for text in texts])

@@ -1,0 +1,97 @@
+"""Robust accuracy against radius, on a sample of the rows and within a fixed time."""
+
+from __future__ import annotations
+
+import math
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+from robustsat.question import Status, shared_columns
+from robustsat.threats import Hamming, Linf, Threat
+from robustsat.verify.auditor import Auditor
+from robustsat.verify.report.findings import Sample
+from robustsat.verify.report.tally import Subject
+
+STEPS = 8  # on each side of the audited radius
+BUDGET_SECONDS = 5.0
+ROW_SECONDS = 0.05
+
+
+class Curve(NamedTuple):
+    radii: list[float]
+    lower: list[float]
+    upper: list[float]
+    audited: int  # the position of the audit's own radius
+    relative: bool  # the radii are multiples of the audit's radii by feature
+    rows: int
+
+
+def trace(subject: Subject, sample: Sample) -> Curve | None:
+    """None if the threat has no radius that can be scaled.
+
+    Balls are nested, so a row is robust up to some step and vulnerable from a later one. Only
+    the steps between are asked, and a row that gets no answer in time widens the bounds.
+    """
+    threat = subject.threat
+    radii, audited = _steps(threat, len(subject.names))
+    if not radii or not len(sample.rows):
+        return None
+    robust_to = np.where(sample.status == Status.ROBUST, audited, -1)
+    vulnerable_from = np.where(sample.status == Status.VULNERABLE, audited, len(radii))
+    deadline = time.monotonic() + BUDGET_SECONDS
+    # Coarse steps first, so that each settles many rows for the finer ones.
+    order = sorted(set(range(len(radii))) - {audited}, key=lambda step: -math.gcd(step, 2 * STEPS))
+    for rank, step in enumerate(order):
+        rows = np.flatnonzero((robust_to < step) & (step < vulnerable_from))
+        share = (deadline - time.monotonic()) / (len(order) - rank)
+        if len(rows) and share > 0:
+            status = _ask(subject, _at(subject, radii[step]), sample, rows, 2 * share)
+            robust_to[rows[status == Status.ROBUST]] = step
+            vulnerable_from[rows[status == Status.VULNERABLE]] = step
+    steps = np.arange(len(radii))[:, None]
+    lower, upper = (steps <= robust_to).mean(axis=1), (steps < vulnerable_from).mean(axis=1)
+    relative = not isinstance(threat.radius, int | float)
+    return Curve(radii, lower.tolist(), upper.tolist(), audited, relative, len(sample.rows))
+
+
+def _steps(threat: Threat, features: int) -> tuple[list[float], int]:
+    """Radii from 0 to twice the audit's, and where the audit's stands among them."""
+    if isinstance(threat, Hamming):
+        own = min(threat.radius, features)
+        most = min(max(2 * own, own + 2), features)
+        whole = sorted({own, *(round(most * step / (2 * STEPS)) for step in range(2 * STEPS + 1))})
+        return list(whole), whole.index(own)
+    own = threat.radius if isinstance(threat.radius, float) else 1.0
+    if not 0 < 2 * own < math.inf:
+        return [], 0
+    return [own * (step / STEPS) for step in range(2 * STEPS + 1)], STEPS
+
+
+def _at(subject: Subject, radius: float) -> Threat:
+    threat = subject.threat
+    if isinstance(threat.radius, int | float) or radius == 0:
+        return type(threat)(radius, threat.domain)
+    down, up = threat.reach(shared_columns(subject.model, subject.target))
+    pairs = zip(down.tolist(), up.tolist(), strict=True)
+    return Linf([(fall * radius, rise * radius) for fall, rise in pairs], threat.domain)
+
+
+def _ask(
+    subject: Subject, threat: Threat, sample: Sample, rows: np.ndarray, seconds: float
+) -> np.ndarray:
+    deadline, classes = time.monotonic() + seconds, subject.model.classes
+    labels = None
+    if subject.target is None:
+        labels = sample.labels[rows] if classes is None else classes[sample.labels[rows]]
+    status = np.full(len(rows), Status.UNKNOWN, np.int8)
+    with Auditor(
+        subject.model, threat, target=subject.target, tolerance=subject.tolerance,
+        timeout=ROW_SECONDS,
+    ) as auditor:  # fmt: skip
+        for batch in auditor.stream(sample.X[rows], labels):
+            status[batch.rows] = batch.status
+            if time.monotonic() > deadline:
+                break
+    return status

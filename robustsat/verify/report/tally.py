@@ -1,0 +1,110 @@
+"""The counts and the few counterexamples that every report starts from."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from robustsat.arrays import Bools, Ints
+from robustsat.question import Model, Status
+from robustsat.space import moved
+from robustsat.threats import Threat
+from robustsat.verify.results import Audit, Changes, describe
+
+KEPT_EXAMPLES = 8
+PRINTED_EXAMPLES = 3
+
+
+class Subject(NamedTuple):
+    """What was audited."""
+
+    model: Model
+    threat: Threat
+    names: list[str]
+    target: Model | None = None
+    tolerance: float | None = None
+    labelled: bool | None = None  # whether true labels were given, if that is known
+    model_name: str | None = None
+    table_name: str | None = None
+
+
+class Counts(NamedTuple):
+    robust: int
+    vulnerable: int
+    unknown: int
+
+    @classmethod
+    def of(cls, by_status: Ints) -> Counts:
+        return cls(*(int(by_status[Status[name.upper()]]) for name in cls._fields))
+
+
+class Example(NamedTuple):
+    row: int
+    changes: Changes
+    x: np.ndarray
+    counterexample: np.ndarray
+
+
+class Tally:
+    """Takes an audit in parts, in the order of its rows, and keeps a fixed amount of it."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+        self.pending = 0  # rows that an interrupted audit never decided
+        self.already_wrong = 0
+        self.examples: list[Example] = []
+        self._by_status = np.zeros(len(Status), np.int64)
+
+    def add(self, audit: Audit, rows: Ints) -> Bools:
+        """Count the rows at these positions. Returns which features each counterexample moves."""
+        vulnerable = audit.vulnerable_rows
+        moves = moved(audit.rows.values[vulnerable], audit.columns.encode(audit.points).values)
+        attacked = np.flatnonzero(moves.any(axis=1))
+        self._by_status += np.bincount(audit.status, minlength=len(Status))
+        self.already_wrong += len(vulnerable) - len(attacked)
+        for rank in attacked[: KEPT_EXAMPLES - len(self.examples)]:
+            x, z = audit.rows.raw[vulnerable[rank]].copy(), audit.points[rank].copy()
+            pairs = zip(self.subject.names, x.tolist(), z.tolist(), moves[rank], strict=True)
+            changes = {name: (was, now) for name, was, now, moving in pairs if moving}
+            self.examples.append(Example(int(rows[vulnerable[rank]]), changes, x, z))
+        return moves
+
+    @property
+    def counts(self) -> Counts:
+        return Counts.of(self._by_status)
+
+    @property
+    def rows(self) -> int:
+        return sum(self.counts) + self.pending
+
+    @property
+    def robust_accuracy(self) -> tuple[float, float]:
+        robust, vulnerable, _ = self.counts
+        return robust / max(self.rows, 1), (self.rows - vulnerable) / max(self.rows, 1)
+
+    def lines(self) -> list[str]:
+        counts = [f"{count:,} {name}" for name, count in self.counts._asdict().items()]
+        if self.already_wrong:
+            counts[1] += f" ({self.already_wrong:,} with no attack)"
+        if self.pending:
+            counts.append(f"{self.pending:,} not reached")
+        examples = self.examples[:PRINTED_EXAMPLES]
+        return [
+            f"{self.rows:,} rows: {', '.join(counts)}",
+            f"Robust accuracy: {percent_span(*self.robust_accuracy)}",
+            *(f"  row {example.row}: {describe(example.changes)}" for example in examples),
+        ]
+
+
+def percent(share: float) -> str:
+    """Only all rows are 100%, and only none are 0%.
+
+    >>> percent(0.99999), percent(1)
+    ('99.9%', '100.0%')
+    """
+    return f"{min(max(share, 0.001), 0.999) if 0 < share < 1 else share:.1%}"
+
+
+def percent_span(lower: float, upper: float) -> str:
+    return percent(lower) if lower == upper else f"{percent(lower)} to {percent(upper)}"
