@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from decimal import Decimal
 from fractions import Fraction
 from itertools import chain, product
 from random import Random
@@ -48,7 +49,7 @@ class Compare(NamedTuple):
         return self._replace(bound=self.bound * scale)
 
     def __str__(self) -> str:
-        return f"{self.value} {self.relation} {self.bound}"
+        return f"{_number(self.value)} {self.relation} {_number(self.bound)}"
 
 
 class Given(NamedTuple):
@@ -238,13 +239,20 @@ def checked_effort(seed: int, budget: int | None, samples: int | None, tighten: 
 
 
 def _named(keys: Any, values: Any) -> dict[str, Any]:
-    named = {}
+    named: dict[str, Any] = {}
     for key, value in zip(keys, values, strict=True):
         if "," in key:
             named.update(zip(key.replace(" ", "").split(","), value, strict=True))
         else:
             named[key] = value
     return named
+
+
+def _number(value: Any) -> str:
+    """Exactly, unless that takes more digits than anyone would read."""
+    if isinstance(value, int | Fraction) and max(abs(value.numerator), value.denominator) > 10**30:
+        return f"{Decimal(value.numerator) / value.denominator:.15g}"
+    return str(value)
 
 
 def _plain(value: Any) -> Any:

@@ -9,8 +9,9 @@ from robustsat.arrays import Ints
 from robustsat.concepts import Concept
 from robustsat.errors import InputError
 from robustsat.theory.arguments import Seed, fraction, generator, whole
-from robustsat.theory.diagrams import NODE_BUDGET, Diagram, variable_order, with_diagram
+from robustsat.theory.diagrams import NODE_BUDGET, Diagram, with_diagram
 from robustsat.theory.distributions import Image, Product, Table, Uniform, check_table_size
+from robustsat.theory.orders import variable_order
 
 
 def lemma_4_distribution(n: int) -> Image:
@@ -43,7 +44,8 @@ def theorem_5_distribution(c1: Concept, c2: Concept, t: Any) -> Product:
         chances = {v: 1 - t if z[v] else t for v in relevant}
         return Product(chances.get(v, Fraction(1, 2)) for v in range(c1.n))
 
-    return with_diagram(variable_order([c1.circuit, c2.circuit]), NODE_BUDGET, build)
+    circuits = [c1.circuit, c2.circuit]
+    return with_diagram(variable_order(circuits), NODE_BUDGET, build, circuits)
 
 
 def random_log_lipschitz(n: int, alpha: Any, seed: Seed = None) -> Table:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+import os
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import reduce
 from operator import and_, xor
@@ -15,6 +16,7 @@ from robustsat.arrays import Bools
 from robustsat.concepts import Circuit
 from robustsat.errors import LimitExceeded
 from robustsat.theory.arguments import whole
+from robustsat.theory.orders import candidate_orders, variable_order
 
 NODE_BUDGET = 2**22
 MAX_VARIABLES = 10_000  # OxiDD recurses once per variable, on the caller's stack
@@ -53,39 +55,47 @@ class Flat(NamedTuple):
     root: int
 
 
-def with_diagram(order: Sequence[int], budget: int, job: Callable[[Diagram], Value]) -> Value:
-    """Run `job` on a diagram over these variables, in a small manager first."""
+def with_diagram(
+    order: Sequence[int],
+    budget: int,
+    job: Callable[[Diagram], Value],
+    circuits: Sequence[Circuit] = (),
+) -> Value:
+    """Run `job` on a diagram over these variables, in a small manager first.
+
+    If that is too small, the order changes to the one that best suits the `circuits`.
+    """
+    budget = whole("node_budget", budget, 1, _MAX_NODE_BUDGET)
+    result = _attempt(order, min(budget, _TRIAL_CAPACITY), job)
+    if result is None:
+        result = _attempt(_best_order(circuits, budget) if circuits else order, budget, job)
+    if result is None:
+        raise OutOfNodes(budget)
+    return result
+
+
+def _attempt(order: Sequence[int], capacity: int, job: Callable[[Diagram], Value]) -> Value | None:
     from oxidd.util import DDMemoryError
 
-    budget = whole("node_budget", budget, 1, _MAX_NODE_BUDGET)
-    for capacity in sorted({min(budget, _TRIAL_CAPACITY), budget}):
-        try:
-            return job(Diagram(order, capacity))
-        except (DDMemoryError, OutOfNodes):
-            continue
-    raise OutOfNodes(budget)
+    try:
+        return job(Diagram(order, capacity))
+    except (DDMemoryError, OutOfNodes):
+        return None
 
 
-def variable_order(circuits: Iterable[Circuit]) -> list[int]:
-    """The variables as a depth-first walk meets them, taking shallow inputs first.
+def _best_order(circuits: Sequence[Circuit], budget: int) -> list[int]:
+    """Building the circuits costs little beside their neighbourhoods, so try several orders."""
 
-    That keeps each term together, and puts a list's early tests and a tree's root on top.
-    """
-    order: dict[int, None] = {}
-    for n, gates, output in circuits:
-        height: dict[int, int] = {}
-        for signal, gate in enumerate(gates, n + 1):
-            height[signal] = 1 + max((height.get(abs(s), 0) for s in gate.inputs), default=0)
-        pending, seen = [abs(output)], set()
-        while pending:
-            signal = pending.pop()
-            if signal <= n:
-                order[signal - 1] = None
-            elif signal not in seen:
-                seen.add(signal)
-                inputs = map(abs, gates[signal - n - 1].inputs)
-                pending += reversed(sorted(inputs, key=lambda s: height.get(s, 0)))  # noqa: C413
-    return list(order)
+    def size(diagram: Diagram) -> int:
+        return sum(diagram.of_circuit(circuit).node_count() for circuit in circuits)
+
+    orders, capacity = candidate_orders(circuits), _TRIAL_CAPACITY
+    while len(orders) > 1 and capacity <= budget // 8:
+        sizes = [_attempt(order, capacity, size) or math.inf for order in orders]
+        if min(sizes) < math.inf:
+            return orders[sizes.index(min(sizes))]
+        capacity *= 4
+    return orders[0]
 
 
 class Diagram:
@@ -99,8 +109,10 @@ class Diagram:
                 f"the models read {len(order):,} variables, and the limit is {MAX_VARIABLES:,}; "
                 "sample the risk with robustsat.theory.estimate_risk"
             )
+        # Each manager has a worker thread, idle here, whose stack would otherwise reserve 1 GiB.
+        os.environ.setdefault("OXIDD_STACK_SIZE", str(2**23))
         self.order, self.capacity = list(order), capacity
-        manager = BCDDManager(capacity, max(capacity // 4, 1024), 1)
+        self._manager = manager = BCDDManager(capacity, max(capacity // 4, 1024), 1)
         self.true, self.false = manager.true(), manager.false()
         self.variables = dict(
             zip(order, map(manager.var, manager.add_vars(len(order))), strict=True)
@@ -155,8 +167,10 @@ class Diagram:
         # near[node][k] is N(node, k); where it is absent, it is the whole cube.
         near: dict[int, dict[int, Node]] = {0: dict.fromkeys(range(rho + 1), self.false), 1: {}}
         for position, variable, one, zero in branches:
-            sets = self._dilate(variable, near[one], near[zero], range(least[position], rho + 1))
-            near[position] = sets
+            flips = range(least[position], rho + 1)
+            near[position] = self._dilate(variable, near[one], near[zero], flips)
+            if self._manager.gc_count():  # the store is all but full, and would only thrash
+                raise OutOfNodes(self.capacity)
         return near[root].get(rho, self.true)
 
     def weigh_product(self, points: Node, chances: Sequence[Fraction]) -> Fraction:
@@ -197,7 +211,7 @@ class Diagram:
     def flatten(self, points: Node) -> Flat:
         positions = {self.false: 0, self.true: 1}
         root = positions.setdefault(points, 2)
-        nodes = list(positions)
+        nodes: list[Node] = list(positions)
         by_level: list[list[Branch]] = [[] for _ in self.order]
         position = 2
         while position < len(nodes):

@@ -94,7 +94,7 @@ class Distribution(ABC):
 
     def _conditional(self, event: Concept) -> Distribution:
         table = self.table
-        kept = dict(compress(table.weights.items(), event.circuit.evaluate(table.points)))
+        kept = dict(compress(table.weights.items(), event.predict(table.points)))
         if not kept:
             raise InputError(f"got the condition {event!r:.80}; expected one that can happen")
         return Table.from_weights(kept, self.n)

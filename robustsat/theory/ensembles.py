@@ -16,7 +16,8 @@ _TABLE_BLOCK_CELLS = 2**22
 
 def tested_variables(model: Ensemble) -> list[int]:
     """The features that the trees read, as a depth-first walk meets them."""
-    trees, order = model.trees, {}
+    order: dict[int, None] = {}
+    trees = model.trees
     feature, left, right = trees.feature.tolist(), trees.left.tolist(), trees.right.tolist()
     pending = trees.roots[::-1].tolist()
     while pending:

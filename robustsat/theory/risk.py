@@ -11,9 +11,10 @@ from robustsat.concepts import Concept, Formula
 from robustsat.errors import InputError
 from robustsat.question import Model, shared_columns
 from robustsat.theory.arguments import Seed, fraction, whole
-from robustsat.theory.diagrams import NODE_BUDGET, Diagram, Node, variable_order, with_diagram
+from robustsat.theory.diagrams import NODE_BUDGET, Diagram, Node, with_diagram
 from robustsat.theory.distributions import Distribution, Image, Uniform, checked_distribution
 from robustsat.theory.ensembles import class_sets, tested_variables
+from robustsat.theory.orders import variable_order
 from robustsat.theory.regions import Region, constant_loss, exact_loss
 
 TRUTH_TABLE_BITS = 10  # up to here, a truth table is quicker than setting up a diagram
@@ -65,7 +66,9 @@ def robust_risk(
         wrong = reduce(or_, (theirs[label] & denied[label] for label in theirs))
         return weights.weigh(diagram, diagram.neighbourhood(wrong, rho if kind == "exact" else 0))
 
-    return with_diagram(list(dict.fromkeys(_variables(h) + _variables(c))), node_budget, risk)
+    order = list(dict.fromkeys(_variables(h) + _variables(c)))
+    circuits = [h.circuit, c.circuit] if isinstance(h, Concept) and isinstance(c, Concept) else []
+    return with_diagram(order, node_budget, risk, circuits)
 
 
 def probability(
@@ -93,7 +96,7 @@ def estimate_risk(
     The verifier decides each point, within `timeout` seconds.
     """
     from robustsat.threats import Domain, Hamming
-    from robustsat.verify import audit
+    from robustsat.verify import Verdict, audit
 
     rho, kind, samples = whole("rho", rho), _checked_kind(kind), whole("samples", samples, 1)
     miss = float(1 - fraction("confidence", confidence)) / 2
@@ -104,7 +107,7 @@ def estimate_risk(
     truth = {"target": c} if kind == "exact" else {"y": c.predict(X)}
     threat = Hamming(rho) if columns.bits else Hamming(rho, domain=binary)
     verdicts = list(audit(h, X, threat, timeout=timeout, **truth).verdicts)
-    vulnerable, unknown = verdicts.count("vulnerable"), verdicts.count("unknown")
+    vulnerable, unknown = verdicts.count(Verdict.VULNERABLE), verdicts.count(Verdict.UNKNOWN)
     low = _least_chance(vulnerable, samples, miss)
     high = 1 - _least_chance(samples - vulnerable - unknown, samples, miss)
     return Estimate(vulnerable / samples, low, high, samples, vulnerable, unknown)

@@ -27,7 +27,7 @@ def term_table(n: int, k: int, monotone: bool = False) -> Ints:
             )
     blocks = [np.zeros((0, len(widths)), dtype=np.int32)]
     for width in widths:
-        variables = np.fromiter(chain(*combinations(range(1, n + 1), width)), dtype=np.int32)
+        variables = np.fromiter(chain.from_iterable(combinations(range(1, n + 1), width)), np.int32)
         patterns = np.array(list(product(signs, repeat=width)), dtype=np.int32)
         signed = (variables.reshape(-1, 1, width) * patterns).reshape(-1, width)
         blocks.append(np.pad(signed, ((0, 0), (0, len(widths) - width))))

@@ -78,7 +78,7 @@ def _targets_up_to_symmetry(n: int) -> dict[str, Any]:
     return {"c, least": parities + conjunctions, "h": spaces.functions(n)}
 
 
-@claim(_targets_up_to_symmetry, n=4, budget=8 * 2**16)
+@claim(_targets_up_to_symmetry, budget=8 * 2**16)
 def no_hypothesis_beats_zero(h: Region, c: Parity | Conjunction, least: Fraction) -> Compare:
     return Compare(constant_loss(h, c, 1).mass(), ">=" if h else "==", least)
 

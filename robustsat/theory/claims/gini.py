@@ -69,7 +69,7 @@ def the_line_attains_the_parent(split: Split) -> Iterator[Any]:
     zeros, ones = split.totals()
     # The line rises, so it enters the box at one of its first sides and leaves at a last one.
     crossings = [Fraction((split.l0 + m0) * ones - split.l1 * zeros, zeros) for m0 in (0, split.i0)]
-    for m1 in (max(crossings[0], 0), min(crossings[1], split.i1)):
+    for m1 in (max(crossings[0], Fraction(0)), min(crossings[1], Fraction(split.i1))):
         yield Compare(split.impurity(split.line(m1), m1), "==", split.parent())
     yield Compare(split.integer_maximum(), "<=", split.parent())
 

@@ -73,7 +73,7 @@ def the_closure_stays_narrow(
     return Compare(hypergraphs.width(formula), "<=", max(c.k, h.k))
 
 
-@claim(lambda n: _node_pairs(k=3)(n) | {"D": spaces.distributions(n)}, n=5, draws=200, largest=6)
+@claim(lambda n: {**_node_pairs(k=3)(n), "D": spaces.distributions(n)}, n=5, draws=200, largest=6)
 def a_small_cover_forces_error(
     c: DecisionList, h: DecisionList, i: int, j: int, tautologies: bool, D: Distribution
 ) -> Iterator[Any]:
