@@ -1,155 +1,190 @@
-"""Depth-first branch and bound on one row and one goal."""
+"""Depth-first branch and bound on one row and one goal. It can pause between any two nodes.
 
-import threading
-import time
-from collections.abc import Iterator
+Invariant: a point of the ball that reaches `need` lies in an open node, or has the same leaf
+values as a candidate that was handed out and at least its cost, or as one that was harmless.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
 
 from robustsat.arrays import Floats, Ints
-from robustsat.search import steps
-from robustsat.search.evidence import Step
-from robustsat.search.forest import L1, L2
-from robustsat.search.problem import ALIVE, SHARE_LIMIT, SURE_SHARE, Problem
-from robustsat.search.steps import CLOSED, FOUND, Task
+from robustsat.jit import subkernel
+from robustsat.search import attack, dual, restrict, shrink
+from robustsat.search.ball import set_ball
+from robustsat.search.evidence import (
+    THEN_ABOVE,
+    THEN_AGAIN,
+    THEN_BELOW,
+    THEN_CLOSED,
+    THEN_SETTLED,
+    is_full,
+    log_step,
+)
+from robustsat.search.forest import Forest, Records
+from robustsat.search.problem import ALIVE, Grid, Problem, Reach
+from robustsat.search.reach import walk_trees
 
+OPEN = 0  # out of work or of log
+CLOSED = 1  # no node is left
+FOUND = 2  # the attack's point succeeds
+SETTLED = 3  # the attack's point is the nearest of a node whose points all reach the same leaves
+
+ROOT_SWEEPS = 20
 BRANCH_SWEEPS = 3
-NO_JUMPS = np.zeros((0, 2), np.int64)
+LEAST_PROGRESS = 0.05  # of the gap between bound and need, for a sweep to be followed by another
 
 
-class OutOfTime(Exception):
-    """The deadline has passed, or the caller asked us to stop."""
+class Task(NamedTuple):
+    """One goal in one space."""
+
+    forest: Forest
+    variables: Records
+    roots: Ints
+    gain: Ints
+    log: Ints
 
 
-class Deadline(NamedTuple):
-    moment: float
-    stop: threading.Event | None
+@subkernel
+def begin(task: Task, problem: Problem, x: Floats, radius: float) -> bool:
+    """Open the root around x. Return False if even the best leaves are hopeless."""
+    state, reach, grid, forest = problem.state[0], problem.reach, problem.grid, task.forest
+    set_ball(state, reach.spans, task.variables, x, radius)
+    walk_trees(forest, task.variables, task.roots, task.gain, state, reach)
+    state.pending, state.has_harmless = 0, False
+    if state.bound < state.need:
+        log_step(state, grid, task.log, THEN_CLOSED, -1, False)
+        return False
+    shrink.link_splits(forest, state, reach, problem.index.used_ranks)
+    shrink.make_cells(forest, state, reach.spans, grid, problem.index)
+    shrink.make_slots(forest, state, reach, grid, problem.index)
+    if state.budgeted:
+        shrink.price_cells(task.variables, state, reach.spans, grid)
+        for f in range(state.features):
+            dual.collect_marginals(state, grid, grid.features[f])
+        dual.reprice(state, reach.trees, grid, 1.0)
+    _push(state, problem.branches, -1, False)
+    problem.branches[0].entered, state.depth = True, 1  # as it was built
+    return True
 
-    def check(self) -> None:
-        if time.monotonic() > self.moment or (self.stop is not None and self.stop.is_set()):
-            raise OutOfTime
+
+@subkernel
+def advance(task: Task, problem: Problem) -> int:
+    """Visit nodes until there is a candidate, or none is left, or it is time to pause."""
+    state, reach, grid = problem.state[0], problem.reach, problem.grid
+    while state.pending:
+        node = problem.branches[state.pending - 1]
+        is_empty = not node.entered and not _enter(state, reach, grid, node)
+        outcome = CLOSED if is_empty else _tighten(task.forest, state, reach, grid)
+        if outcome == FOUND:
+            return FOUND
+        state.pending -= 1
+        if outcome == CLOSED:
+            log_step(state, grid, task.log, THEN_CLOSED, -1, not is_empty)
+        elif not _divide(task, problem):
+            return SETTLED
+        if state.pending and (state.work > state.work_limit or is_full(state, task.log)):
+            return OPEN
+    return CLOSED
 
 
-class Node(NamedTuple):
-    depth: int
-    boundary: int = -1  # keep the cells from this one up, or those below it; -1 keeps all
-    upper: bool = False
+@subkernel
+def mark_harmless(details: Records, state: Records, reach: Reach) -> None:
+    """From now on, close any node whose leaves all have the values of the attack's point."""
+    for t in range(state.trees):
+        reach.trees[t].harmless = details[reach.leaves[reach.trees[t].leaf].node].kind
+    state.has_harmless = True
 
 
-class BranchAndBound:
-    """Offers candidates until every point of the ball is hopeless or like one of them.
+@subkernel
+def _push(state: Records, branches: Records, boundary: int, upper: bool) -> None:
+    node = branches[state.pending]
+    node.depth, node.boundary, node.upper, node.entered = state.depth + 1, boundary, upper, False
+    state.pending += 1
 
-    Invariant: a point that reaches `need` lies in a pending node, or has the leaf values of a
-    candidate that the caller called harmless, or costs at least as much as one outside the ball.
+
+@subkernel
+def _enter(state: Records, reach: Reach, grid: Grid, node: Records) -> bool:
+    """Return whether the node holds any point."""
+    state.depth, node.entered = node.depth, True
+    restrict.enter_branch(state, reach.leaves, grid, node.boundary, node.upper)
+    if not restrict.propagate(state, reach, grid):
+        return False
+    dual.evaluate(state, reach.trees, reach.leaves, grid)
+    return True
+
+
+@subkernel
+def _tighten(forest: Forest, state: Records, reach: Reach, grid: Grid) -> int:
+    """Sweep and attack in turn while the bound falls, and then climb from the last attack."""
+    sweeps, stop = state.root_sweeps if state.depth == 1 else BRANCH_SWEEPS, state.work + 10**7
+    for done in range(sweeps):
+        if done and state.budgeted:
+            dual.reprice(state, reach.trees, grid, 0.5)
+        gap = state.bound - state.need
+        dual.sweep(state, reach.trees, grid)
+        if state.bound < state.need:
+            return CLOSED
+        attack.start_from_favourites(state, grid)
+        attack.place(forest, state, reach, grid)
+        stalled = done > 0 and state.bound - state.need > (1 - LEAST_PROGRESS) * gap
+        if attack.succeeds(state) or stalled or state.work > stop:
+            break
+    attack.climb(forest, state, reach, grid)
+    return FOUND if attack.succeeds(state) else OPEN
+
+
+@subkernel
+def _divide(task: Task, problem: Problem) -> bool:
+    """Delete what is hopeless, and open the node's children. Return False if it is settled."""
+    state, reach, grid, log = problem.state[0], problem.reach, problem.grid, task.log
+    deleted = restrict.delete_hopeless(state, reach, grid)
+    if state.has_harmless and _is_harmless(task.forest.details, state, reach):
+        log_step(state, grid, log, THEN_AGAIN, -1, True)
+        log_step(state, grid, log, THEN_SETTLED, -1, False)
+        return True
+    boundary = restrict.choose_boundary(state, grid)
+    if boundary < 0 and deleted:
+        log_step(state, grid, log, THEN_AGAIN, -1, True)
+        _push(state, problem.branches, -1, False)
+        return True
+    if boundary < 0:
+        boundary = _go_to_nearest(state, grid)
+    if boundary < 0:
+        log_step(state, grid, log, THEN_SETTLED, -1, False)
+        attack.place(task.forest, state, reach, grid)
+        return False
+    upper = grid.features[grid.cells[boundary].feature].best >= boundary
+    log_step(state, grid, log, THEN_ABOVE if upper else THEN_BELOW, grid.cells[boundary].cut, True)
+    _push(state, problem.branches, boundary, not upper)
+    _push(state, problem.branches, boundary, upper)
+    return True
+
+
+@subkernel
+def _is_harmless(details: Records, state: Records, reach: Reach) -> bool:
+    for t in range(state.trees):
+        for position in range(reach.trees[t].first_leaf, reach.trees[t].end_leaf):
+            leaf = reach.leaves[position]
+            if leaf.died == ALIVE and details[leaf.node].kind != reach.trees[t].harmless:
+                return False
+    return True
+
+
+@subkernel
+def _go_to_nearest(state: Records, grid: Grid) -> int:
+    """Put each feature in its nearest live cell, or return a boundary to branch on first.
+
+    Rounded shares cannot tell which side of x is nearer, so the live cells must lie on one.
     """
-
-    def __init__(
-        self, task: Task, problem: Problem, x: Floats, radius: float, deadline: Deadline,
-        proof: bool = False,
-    ) -> None:  # fmt: skip
-        self._task, self._problem, self._state = task, problem, problem.state[0]
-        self._x, self._radius, self._deadline = x, radius, deadline
-        self._harmless: set[bytes] = set()
-        self.steps: list[Step] | None = [] if proof else None
-
-    def aim(self, need: int, sure: int) -> None:
-        """Set the goal. It may be raised between candidates."""
-        state = self._state
-        state["need"], state["accept"], state["sure"] = need, need, sure
-        state["accept_share"] = SHARE_LIMIT
-
-    def mark_harmless(self) -> None:
-        """The last candidate lay in the ball and was not wrong."""
-        reached = self._problem.reach.trees["leaf"][: self._state["trees"]]
-        self._harmless.add(self._kinds(reached).tobytes())
-
-    def candidates(self) -> Iterator[Floats]:
-        if not steps.start(self._task, self._problem, self._x, self._radius):
-            self._record("closed", multipliers=False)
-            return
-        pending = [Node(1)]
-        while pending:
-            self._deadline.check()
-            node = pending.pop()
-            if not steps.enter(self._problem, *node):
-                self._record("closed", multipliers=False)
-                continue
-            while (outcome := self._tighten(node)) == FOUND:
-                yield from self._offer_attack()
-                self._deadline.check()
-            if outcome == CLOSED:
-                self._record("closed")
-            elif self._harmless and self._is_harmless():
-                self._record("settled", multipliers=False)
-            else:
-                pending += yield from self._divide(node)
-
-    def _tighten(self, node: Node) -> int:
-        if self._state["budgeted"]:
-            from robustsat.search.experiment import tighten
-
-            return tighten(self._task, self._problem, node)
-        sweeps = steps.ROOT_SWEEPS if node.depth == 1 else BRANCH_SWEEPS
-        return steps.tighten(self._task, self._problem, sweeps)
-
-    def _offer_attack(self) -> Iterator[Floats]:
-        """If the caller comes back, it was not enough: ask more of the next attack."""
-        state = self._state
-        total, spent = state["total"], state["spent"]
-        z = self._x.copy()
-        steps.write_witness(self._task, self._problem, np.isnan(self._radius), z)
-        yield z
-        if spent > SURE_SHARE and state["norm"] in (L1, L2):
-            state["accept_share"] = SURE_SHARE
-        else:
-            state["accept"] = max(state["accept"], total + 1)
-
-    def _divide(self, node: Node) -> Iterator[Floats]:
-        """Delete what is hopeless, and return the children, the first one last."""
-        jumps = self._jumps()
-        deleted, boundary = steps.divide(self._problem)
-        if boundary < 0 and deleted:
-            self._record("again", jumps)
-            return [Node(node.depth + 1)]
-        if boundary < 0:
-            z = self._x.copy()
-            boundary = steps.settle(self._task, self._problem, z)
-            if boundary < 0:
-                yield z
-                self._record("settled", multipliers=False)
-                return []
-        grid = self._problem.grid
-        cell = grid.cells[boundary]
-        upper = bool(grid.features[cell["feature"]]["best"] >= boundary)
-        self._record("above" if upper else "below", jumps, int(cell["cut"]))
-        return [Node(node.depth + 1, boundary, not upper), Node(node.depth + 1, boundary, upper)]
-
-    def _is_harmless(self) -> bool:
-        """Do all live leaves have the values of one harmless candidate?"""
-        state, reach = self._state, self._problem.reach
-        live = np.flatnonzero(reach.leaves["died"][: state["leaves"]] == ALIVE)
-        owners = np.searchsorted(reach.trees["end_leaf"][: state["trees"]], live, side="right")
-        kinds, uniform = self._kinds(live), np.zeros(state["trees"], np.int32)
-        uniform[owners] = kinds
-        return bool((uniform[owners] == kinds).all()) and uniform.tobytes() in self._harmless
-
-    def _kinds(self, leaves: Ints) -> Ints:
-        return self._task.forest.details["kind"][self._problem.reach.leaves["node"][leaves]]
-
-    def _jumps(self) -> Ints:
-        if self.steps is None:
-            return NO_JUMPS
-        jumps = np.empty((self._state["segments"], 2), np.int64)
-        return jumps[: steps.write_multipliers(self._problem, jumps)].copy()
-
-    def _record(
-        self, then: str, jumps: Ints | None = None, cut: int = -1, multipliers: bool = True
-    ) -> None:
-        if self.steps is None:
-            return
-        if not multipliers:
-            self.steps.append(Step(NO_JUMPS, 0, then))
-        else:
-            jumps = self._jumps() if jumps is None else jumps
-            self.steps.append(Step(jumps, int(self._state["price"]), then, cut))
+    for f in range(state.features):
+        feature = grid.features[f]
+        below = above = np.int64(feature.home)
+        while below >= feature.first_cell and grid.cells[below].died != ALIVE:
+            below -= 1
+        while above < feature.end_cell and grid.cells[above].died != ALIVE:
+            above += 1
+        if state.budgeted and feature.first_cell <= below < above < feature.end_cell:
+            return above
+        feature.at = above if above < feature.end_cell else below
+    return -1

@@ -9,9 +9,14 @@ Invariant: every `term` is at least its maximum above, over what is alive, and `
 their sum with the price and the constant. A slot that has died counts as λ = 0.
 """
 
+import numpy as np
+
 from robustsat.jit import subkernel
 from robustsat.search.forest import Records
-from robustsat.search.problem import ALIVE, DEAD, SURE_SHARE, Grid
+from robustsat.search.problem import ALIVE, DEAD, SHARE_LIMIT, SURE_SHARE, Grid
+
+_HIGHEST_PRICE = 2.0**48
+_PRICE_STEPS = 14
 
 
 @subkernel
@@ -48,16 +53,7 @@ def collect_marginals(state: Records, grid: Grid, feature: Records) -> int:
         if slot.died != ALIVE:
             continue
         voters += 1
-        for g in range(slot.first_segment, slot.end_segment):
-            segments[g].marginal = DEAD
-        for b in range(slot.first_block, slot.end_block):
-            block, best = grid.blocks[b], DEAD
-            for leaf in range(block.first_leaf, block.end_leaf):
-                best = max(best, grid.scores[leaf])
-            best -= block.term
-            for r in range(block.first_run, block.end_run):
-                for g in range(grid.runs[r].first_segment, grid.runs[r].end_segment):
-                    segments[g].marginal = max(segments[g].marginal, best)
+        _set_marginals(grid, slot)
         for g in range(slot.first_segment, slot.end_segment):
             if segments[g].alive:
                 cells[segments[g].first_cell].total += segments[g].marginal
@@ -68,6 +64,22 @@ def collect_marginals(state: Records, grid: Grid, feature: Records) -> int:
         cells[c].worth = running
         cells[c].total = running - penalty(state, cells[c]) if cells[c].died == ALIVE else DEAD
     return voters
+
+
+@subkernel
+def _set_marginals(grid: Grid, slot: Records) -> None:
+    """Give each segment the best score of a leaf that accepts it, less the slot's own term."""
+    segments = grid.segments
+    for g in range(slot.first_segment, slot.end_segment):
+        segments[g].marginal = DEAD
+    for b in range(slot.first_block, slot.end_block):
+        block, best = grid.blocks[b], DEAD
+        for leaf in range(block.first_leaf, block.end_leaf):
+            best = max(best, grid.scores[leaf])
+        best -= block.term
+        for r in range(block.first_run, block.end_run):
+            for g in range(grid.runs[r].first_segment, grid.runs[r].end_segment):
+                segments[g].marginal = max(segments[g].marginal, best)
 
 
 @subkernel
@@ -191,13 +203,30 @@ def set_price(state: Records, trees: Records, grid: Grid, price: int) -> None:
 
 
 @subkernel
-def write_multipliers(state: Records, grid: Grid, jumps: Records, start: int) -> int:
-    """List by how much λ changes across each cut, for a proof. Return where the list ends."""
-    for s in range(state.slots):
-        if grid.slots[s].died == ALIVE:
-            for g in range(grid.slots[s].first_segment + 1, grid.slots[s].end_segment):
-                jump = grid.segments[g].multiplier - grid.segments[g - 1].multiplier
-                if jump:
-                    jumps[start, 0], jumps[start, 1] = grid.segments[g].cut, jump
-                    start += 1
-    return start
+def reprice(state: Records, trees: Records, grid: Grid, step: float) -> None:
+    """Move part of the way to the price at which the features' choices just fill the budget.
+
+    Each feature chooses by its cells' worth from the last sweep, as in a fractional knapsack.
+    """
+    low, high, price = 0.0, _HIGHEST_PRICE, max(float(state.price), 2.0**36)
+    for _ in range(_PRICE_STEPS):
+        if _demand(state, grid, price) > SHARE_LIMIT:
+            low, price = price, min(4 * price, (price + high) / 2)
+        else:
+            high, price = price, (low + price) / 2
+    set_price(state, trees, grid, int(state.price + step * (price - state.price)))
+    state.work += _PRICE_STEPS * state.cells // 4
+
+
+@subkernel
+def _demand(state: Records, grid: Grid, price: float) -> float:
+    spent = 0.0
+    for f in range(state.features):
+        best, share = -np.inf, 0.0
+        for c in range(grid.features[f].first_cell, grid.features[f].end_cell):
+            cell = grid.cells[c]
+            profit = cell.worth - price * cell.share
+            if cell.died == ALIVE and profit > best:
+                best, share = profit, cell.share
+        spent += share
+    return spent

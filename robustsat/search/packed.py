@@ -36,6 +36,7 @@ class Packed:
         self._local = threading.local()
         kept = max(GOAL_CACHE_BYTES // (8 * len(self._origin)), 2)
         self.class_goal = lru_cache(kept)(self._class_goal)
+        self.output_goal = lru_cache(2)(self._output_goal)
 
     @classmethod
     def of(cls, model: Ensemble, space: Space) -> Packed:
@@ -52,9 +53,13 @@ class Packed:
             self._local.problem = allocate(self.forest, len(self.all_roots), self._variables)
         return self._local.problem
 
-    def pack(self, goal: Goal) -> PackedGoal:
+    def _pack(self, goal: Goal) -> PackedGoal:
         need, sure = int(np.ravel(goal.need)[0]), int(np.ravel(goal.sure)[0])
         return PackedGoal(goal.trees, goal.gain[self._origin], need, sure - need)
 
     def _class_goal(self, rival: int, label: int) -> PackedGoal:
-        return self.pack(self.fixed.class_goal(rival, label))
+        return self._pack(self.fixed.class_goal(rival, label))
+
+    def _output_goal(self, rising: bool) -> PackedGoal:
+        """Its `need` is for the limit 0; each row has its own."""
+        return self._pack(self.fixed.output_goal(np.zeros(1), bool(rising)))

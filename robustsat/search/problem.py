@@ -33,11 +33,14 @@ STATE = record(
     bound="i8",  # no live point has a greater total
     price="i8",  # the multiplier of the budget
     floor="i8",  # the least multiplier: no sum of them can overflow
-    depth="i8",
+    depth="i8", pending="i8",  # of the current node, and how many nodes are open
+    root_sweeps="i8", has_harmless="?",
+    logged="i8",  # rows of the proof log in use
     total="i8", spent="f8",  # of the attack's current point
     accept="i8", accept_share="f8",  # what the attack counts as success
+    offered="i8", offered_share="f8",  # the total and the share of the last candidate, untidied
     stamp="i8",  # a counter that marks things as current
-    work="i8",  # roughly in tens of nanoseconds
+    work="i8", work_limit="i8",  # roughly in tens of nanoseconds
 )  # fmt: skip
 # One per variable of the model. `paid` is the share that the path being walked spends on it.
 SPAN = record(low="f8", high="f8", x="f8", paid="f8", feature="i4")
@@ -45,6 +48,7 @@ TREE = record(
     first_leaf="i4", end_leaf="i4", first_split="i4", end_split="i4",
     leaf="i4", walked="i8",  # where the attack's point ends up, and when it was last walked
     term="i8",  # its part of the bound: the best score
+    harmless="i4",  # the kind of its leaf in a combination that needs no second look
     changed="i8",
 )  # fmt: skip
 LEAF_RECORD = record(gain="i8", extra_share="f8", node="i4", died="i4")
@@ -65,7 +69,7 @@ CELL = record(
     total="i8", best_so_far="i8", best_from_here="i8",  # scratch of whoever works on the feature
     share="f8", floor="f8",  # the cut beneath it
     tension="f8",  # of that cut
-    worth="i8",  # its max-marginal before the price, relative to the cheapest cell's
+    worth="i8",  # its total before the price
     feature="i4", died="i4", live_before="i4", segment="i4", cut="i4",
 )  # fmt: skip
 SLOT = record(
@@ -84,6 +88,8 @@ FRAME = record(
     spent="f8", share="f8", paid="f8", split="i4", variable="i4", undo="i4",
     end_leaf="i4", first_run="i4", end_run="i4",
 )  # fmt: skip
+# An open node keeps one side of the cut beneath the cell `boundary`, or everything if that is -1.
+BRANCH = record(depth="i4", boundary="i4", upper="?", entered="?")
 
 
 class Reach(NamedTuple):
@@ -122,6 +128,7 @@ class Problem(NamedTuple):
     reach: Reach
     grid: Grid
     index: Index
+    branches: Records  # a stack
 
 
 def allocate(forest: Forest, trees: int, variables: int) -> Problem:
@@ -145,7 +152,7 @@ def allocate(forest: Forest, trees: int, variables: int) -> Problem:
         room(ranks // 64, np.int64), room(ranks, np.int32), room(splits, np.int32),
         room(cuts, np.int32),
     )  # fmt: skip
-    return Problem(np.zeros(1, STATE), reach, grid, index)
+    return Problem(np.zeros(1, STATE), reach, grid, index, room(ranks, BRANCH))
 
 
 def _runs_of_sets(forest: Forest) -> int:

@@ -79,20 +79,12 @@ def _check_slot(state: Records, reach: Reach, grid: Grid, feature: Records, slot
         segments[g].supported = False
         live_segments += segments[g].alive
     for b in range(slot.first_block, slot.end_block):
-        block, accepted = grid.blocks[b], 0
-        leaf = block.first_leaf
-        while leaf < block.end_leaf and reach.leaves[leaf].died != ALIVE:
-            leaf += 1
-        if leaf == block.end_leaf:
-            continue
-        for r in range(block.first_run, block.end_run):
-            for g in range(grid.runs[r].first_segment, grid.runs[r].end_segment):
-                segments[g].supported = True
-                accepted += segments[g].alive
-        restricts |= 0 < accepted < live_segments
-        if not accepted:
-            for doomed in range(leaf, block.end_leaf):
-                _delete(state, reach.leaves[doomed], reach.trees[slot.tree])
+        block = grid.blocks[b]
+        if _has_live_leaf(reach.leaves, block):
+            accepted = _support(grid, block)
+            restricts |= 0 < accepted < live_segments
+            for leaf in range(block.first_leaf, block.first_leaf if accepted else block.end_leaf):
+                _delete(state, reach.leaves[leaf], reach.trees[slot.tree])
     for g in range(slot.first_segment, slot.end_segment):
         if segments[g].alive and not segments[g].supported:
             for c in range(segments[g].first_cell, segments[g].end_cell):
@@ -100,6 +92,25 @@ def _check_slot(state: Records, reach: Reach, grid: Grid, feature: Records, slot
     if not restricts:
         slot.died = state.depth
     state.work += slot.end_block - slot.first_block
+
+
+@subkernel
+def _has_live_leaf(leaves: Records, owner: Records) -> bool:
+    leaf = np.int64(owner.first_leaf)
+    while leaf < owner.end_leaf and leaves[leaf].died != ALIVE:
+        leaf += 1
+    return leaf < owner.end_leaf
+
+
+@subkernel
+def _support(grid: Grid, block: Records) -> int:
+    """Mark the segments that a block accepts, and count the live ones."""
+    accepted = 0
+    for r in range(block.first_run, block.end_run):
+        for g in range(grid.runs[r].first_segment, grid.runs[r].end_segment):
+            grid.segments[g].supported = True
+            accepted += grid.segments[g].alive
+    return accepted
 
 
 @subkernel
@@ -127,12 +138,17 @@ def _apply_budget(state: Records, reach: Reach, grid: Grid) -> bool:
         for s in range(feature.first_slot, feature.end_slot):
             if grid.slots[s].died == ALIVE:
                 _charge_leaves(reach.leaves, grid, feature, grid.slots[s])
+    _delete_costly_leaves(state, reach, left)
+    state.work += state.blocks
+    return True
+
+
+@subkernel
+def _delete_costly_leaves(state: Records, reach: Reach, left: float) -> None:
     for t in range(state.trees):
         for leaf in range(reach.trees[t].first_leaf, reach.trees[t].end_leaf):
             if reach.leaves[leaf].extra_share > left:
                 _delete(state, reach.leaves[leaf], reach.trees[t])
-    state.work += state.blocks
-    return True
 
 
 @subkernel
@@ -151,18 +167,15 @@ def _charge_leaves(leaves: Records, grid: Grid, feature: Records, slot: Records)
 
 @subkernel
 def _every_tree_has_a_leaf(state: Records, reach: Reach) -> bool:
-    for t in range(state.trees):
-        leaf = reach.trees[t].first_leaf
-        while leaf < reach.trees[t].end_leaf and reach.leaves[leaf].died != ALIVE:
-            leaf += 1
-        if leaf == reach.trees[t].end_leaf:
-            return False
-    return True
+    t = 0
+    while t < state.trees and _has_live_leaf(reach.leaves, reach.trees[t]):
+        t += 1
+    return t == state.trees
 
 
 @subkernel
-def delete_hopeless(state: Records, reach: Reach, grid: Grid) -> bool:
-    """Delete each cell and leaf that would put the bound below `need`. Say if there was one."""
+def delete_hopeless(state: Records, reach: Reach, grid: Grid) -> int:
+    """Delete each cell and leaf that would put the bound below `need`. Count them."""
     started = state.stamp
     for f in range(state.features):
         feature = grid.features[f]
@@ -180,7 +193,7 @@ def delete_hopeless(state: Records, reach: Reach, grid: Grid) -> bool:
             if state.bound - tree.term + grid.scores[leaf] < state.need:
                 _delete(state, reach.leaves[leaf], tree)
     state.work += state.blocks
-    return state.stamp > started
+    return state.stamp - started
 
 
 @subkernel

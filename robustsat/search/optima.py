@@ -1,0 +1,84 @@
+"""The greatest output in a ball, and a head start on the nearest wrong point."""
+
+from __future__ import annotations
+
+import threading
+import time
+
+import numpy as np
+
+from robustsat.arrays import Bools, Floats
+from robustsat.search import kernels
+from robustsat.search.branch import CLOSED
+from robustsat.search.candidates import Candidates, Deadline, OutOfTime
+from robustsat.search.setting import Aim, Setting, make_batch
+
+BULK_SECONDS = 0.05  # for one row, before Python takes it over
+CANDIDATE_BYTES = 2**20
+
+
+def greatest_outputs(
+    setting: Setting, points: Floats, rising: bool, timeout: float, stop: threading.Event | None
+) -> tuple[Floats, Bools]:
+    """See `SearchEngine.extreme`. The kernel narrows the field, and exact outputs decide."""
+    question, goal, sign = setting.question, setting.packed.output_goal(rising), 2 * rising - 1
+    room = max(CANDIDATE_BYTES // (8 * points.shape[1]), 64)
+    aim, listed = Aim(rising, goal, np.arange(len(points)), 0), np.empty((room, points.shape[1]))
+    batch = make_batch(aim, points, listed, min(BULK_SECONDS, timeout / 8))
+    witnesses = points.copy()
+    for rows in setting.run(kernels.maximise, setting.task(goal), batch, stop):
+        counts, found = np.diff(rows["end"], prepend=0), listed[: rows["end"][-1]]
+        owners = np.repeat(rows["row"], counts)
+        inside = question.space.contains(points[owners], found)
+        heights = sign * question.decide(found) if len(found) > len(rows) else np.zeros(len(found))
+        order = np.lexsort((-heights, ~inside, owners))
+        best = order[rows["end"] - counts]
+        witnesses[owners[best[inside[best]]]] = found[best[inside[best]]]
+    finished = batch.rows["outcome"] == CLOSED
+    for row in np.flatnonzero(~finished):
+        deadline = Deadline(time.monotonic() + timeout, stop)
+        finished[row] = _improve(setting, points[row], witnesses[row], rising, deadline)
+    return witnesses, finished
+
+
+def _improve(setting: Setting, x: Floats, best: Floats, rising: bool, deadline: Deadline) -> bool:
+    """Raise the goal past each better point, which replaces `best`. Return whether that ended."""
+    question, sign = setting.question, 2 * rising - 1
+    task = setting.task(setting.packed.output_goal(rising))
+    candidates = Candidates(task, setting.problem(), x, np.nan, deadline)
+
+    def aim_beyond(output: Floats) -> None:
+        need = int(setting.packed.fixed.output_goal(output, rising).need[0])
+        candidates.aim(need, 2**62)  # tidying must give up no output
+
+    aim_beyond(record := question.decide(best[None]))
+    try:
+        for z in candidates:
+            if question.space.contains(x[None], z[None])[0]:
+                candidates.spare()
+                if sign * (output := question.decide(z[None])) > sign * record:
+                    best[:], record = z, output
+                    aim_beyond(record)
+    except OutOfTime:
+        return False
+    return True
+
+
+def bracket_radii(
+    setting: Setting, points: Floats, references: np.ndarray, timeout: float,
+    stop: threading.Event | None,
+) -> tuple[Floats, Floats, Bools]:  # fmt: skip
+    """See `SearchEngine.bracket`. Each rival only has to beat the nearest point so far."""
+    hopeless, nearest = np.full((2, len(points)), np.inf)
+    witnesses = points.copy()
+    for aim in setting.aims(references):
+        batch = make_batch(aim, points, witnesses, min(BULK_SECONDS, timeout / 20))
+        batch.rows["radius"] = nearest[aim.rows]
+        for rows in setting.run(kernels.approach, setting.task(aim.goal, True), batch, stop):
+            nearest[rows["row"]] = rows["radius"]
+            hopeless[rows["row"]] = np.minimum(hopeless[rows["row"]], rows["lower"])
+    space = setting.question.space
+    found = setting.question.is_wrong(witnesses, references) & space.contains(points, witnesses)
+    with np.errstate(over="ignore"):
+        lower = hopeless + 1 if space.norm == "hamming" else np.nextafter(hopeless, np.inf)
+    return np.maximum(lower, 0), witnesses, found

@@ -1,0 +1,81 @@
+"""A question made ready for the kernels."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from robustsat.arrays import Floats, Ints
+from robustsat.models.ensemble import Ensemble
+from robustsat.question import Question
+from robustsat.search import kernels
+from robustsat.search.branch import Task
+from robustsat.search.candidates import OutOfTime
+from robustsat.search.evidence import new_log
+from robustsat.search.forest import NORM_CODES, Records, pack_variables
+from robustsat.search.kernels import Batch
+from robustsat.search.packed import Packed, PackedGoal
+from robustsat.search.problem import Problem
+
+
+class Aim(NamedTuple):
+    """One way in which some rows could be wrong."""
+
+    rival: int  # a class; for a regressor, 0 is too low and 1 is too high
+    goal: PackedGoal
+    rows: Ints
+    needs: Ints | int  # one for each of those rows, or for all
+
+
+class Setting:
+    def __init__(self, question: Question) -> None:
+        assert isinstance(question.model, Ensemble) and question.target is None
+        self.question, self.model, space = question, question.model, question.space
+        self.packed = Packed.of(self.model, space)
+        self._variables = pack_variables(space), pack_variables(space.with_radius(1.0))
+
+    def task(self, goal: PackedGoal, own_radii: bool = False, proof: bool = False) -> Task:
+        forest = self.packed.forest
+        log = new_log(forest, proof)
+        return Task(forest, self._variables[own_radii], goal.roots, goal.gain, log)
+
+    def problem(self) -> Problem:
+        """This thread's working memory, set to our norm and radius."""
+        problem, space = self.packed.problem, self.question.space
+        problem.state["norm"], problem.state["radius"] = NORM_CODES[space.norm], space.radius
+        return problem
+
+    def aims(self, references: np.ndarray) -> Iterator[Aim]:
+        packed = self.packed
+        if self.model.classes is None:
+            for rising in (0, 1):
+                needs = packed.fixed.output_goal(references[:, rising], bool(rising)).need
+                yield Aim(rising, packed.output_goal(rising), np.arange(len(references)), needs)
+            return
+        for label in sorted(set(references.tolist())):
+            rows = (references == label).nonzero()[0]
+            for rival in range(len(self.model.classes)):
+                if rival != label:
+                    goal = packed.class_goal(rival, label)
+                    yield Aim(rival, goal, rows, goal.need)
+
+    def run(
+        self, kernel: Callable[..., int], task: Task, batch: Batch, stop: threading.Event | None
+    ) -> Iterator[Records]:
+        """Call a kernel until it has been through the batch, and yield each call's rows."""
+        problem, done = self.problem(), 0
+        while done < len(batch.rows):
+            if stop is not None and stop.is_set():
+                raise OutOfTime
+            first, done = done, kernel(task, problem, batch, done)
+            yield batch.rows[first:done]
+
+
+def make_batch(aim: Aim, points: Floats, witnesses: Floats, seconds: float) -> Batch:
+    """A batch whose rows get about this much time each before they are left open."""
+    rows = np.empty(len(aim.rows), kernels.ROW)
+    rows["row"], rows["need"], rows["radius"] = aim.rows, aim.needs, np.nan
+    return Batch(rows, points, witnesses, aim.goal.band, int(seconds * kernels.WORK_PER_SECOND))
