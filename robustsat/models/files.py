@@ -25,7 +25,7 @@ from robustsat.models.xgboost_format import ensemble_from_file
 
 _DUMP_OPTIONS = ("base_margin", "objective", "n_features", "feature_names")
 _FORMATS = "XGBoost JSON or UBJ, LightGBM text, CatBoost JSON, skops, pickle or robustsat's JSON"
-_ZIP, _UBJSON = b"PK", re.compile(rb"\{[LlIiU]")
+_ZIP, _UBJSON = b"PK", b"{L"
 # A pickle, bare or in one of joblib's compressions: zlib, gzip, bz2, xz, lzma and lz4.
 _PICKLE = re.compile(
     rb"\x80[\x02-\x05]|c[\w.]+\n\w+\n|x[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\]\0|\x04\"M\x18"
@@ -78,7 +78,7 @@ def _refuse_options(options: dict[str, Any]) -> None:
 
 def _parse(contents: bytes) -> Any:
     """A JSON or UBJSON value, or the text of a LightGBM model."""
-    if _UBJSON.match(contents):
+    if contents.startswith(_UBJSON):
         return ubjson.parse(contents)
     for start, what in _UNREAD.items():
         if contents.startswith(start):

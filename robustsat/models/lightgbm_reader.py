@@ -37,7 +37,7 @@ def _booster_of(model: Any) -> lightgbm.Booster:
         raise unsupported(model, "expected LightGBM's Booster or a scikit-learn wrapper of one")
     if not model.__sklearn_is_fitted__():
         raise InputError(f"got an unfitted {type(model).__name__}; expected a fitted one")
-    if str(model.get_params().get("pred_early_stop")).lower() not in ("none", "false", "-"):
+    if str(getattr(model, "pred_early_stop", None)).lower() not in ("none", "false", "-"):
         raise unsupported(model, "pred_early_stop makes it skip trees, row by row")
     return model.booster_
 

@@ -1,4 +1,7 @@
-"""Universal Binary JSON (ubjson.org, draft 12), with typed arrays read straight into NumPy."""
+"""Universal Binary JSON (ubjson.org) as XGBoost writes it, where every length has 64 bits.
+
+Typed arrays, which hold nearly all of a model, become NumPy views without being copied.
+"""
 
 import struct
 from typing import Any
@@ -7,72 +10,64 @@ import numpy as np
 
 from robustsat.errors import InputError
 
-_NUMBERS = {
-    ord(marker): struct.Struct(f">{code}")
-    for marker, code in zip("iUIlLdD", "bBhiqfd", strict=True)
-}
-_DTYPES = {marker: np.dtype(number.format) for marker, number in _NUMBERS.items()}
+_CODES = dict(zip(b"iUIlLdD", "bBhiqfd", strict=True))
+_NUMBERS = {marker: struct.Struct(f">{code}") for marker, code in _CODES.items()}
 _CONSTANTS = {ord("Z"): None, ord("T"): True, ord("F"): False}
-_STRING, _ARRAY, _ARRAY_END, _OBJECT, _OBJECT_END, _TYPE, _COUNT = b"S[]{}$#"
+_STRING, _ARRAY, _ARRAY_END, _OBJECT, _OBJECT_END, _COUNT, _INT64 = b"S[]{}#L"
+_DTYPES = {b"[$%c#L" % marker: np.dtype(f">{code}") for marker, code in _CODES.items()}
+_LENGTH = struct.Struct(">BQ").unpack_from  # read unsigned, so that a negative one is too long
+_ARRAY_LENGTH = struct.Struct(">5xQ").unpack_from
+_LENGTH_BYTES, _OPENING_BYTES, _ARRAY_HEADER_BYTES = 9, 5, 13
 
 
 def parse(data: bytes) -> Any:
     r"""The one value in `data`.
 
-    >>> parse(b"{i\x01a[$U#i\x02\x07\x08}")
-    {'a': array([7, 8], dtype=uint8)}
+    >>> parse(b"[T[$U#L\0\0\0\0\0\0\0\2\7\10]")
+    [True, array([7, 8], dtype=uint8)]
     """
     try:
         value, end = _value(data, 0)
-    except (IndexError, struct.error) as error:
-        raise InputError("the UBJSON ends early") from error
+    except (IndexError, OverflowError, ValueError, struct.error) as error:
+        raise InputError(f"the UBJSON is malformed or ends early: {error}") from error
     if end != len(data):
-        raise InputError(f"got more data after the UBJSON, at byte {end}")
+        raise InputError(f"got {len(data)} bytes of UBJSON; expected {end}")
     return value
 
 
 def _value(data: bytes, at: int) -> tuple[Any, int]:
     """The value whose marker is at `at`, and where it ends."""
+    if (dtype := _DTYPES.get(data[at : at + _OPENING_BYTES])) is not None:
+        array = np.frombuffer(data, dtype, _ARRAY_LENGTH(data, at)[0], at + _ARRAY_HEADER_BYTES)
+        return array, at + _ARRAY_HEADER_BYTES + array.nbytes
     marker = data[at]
-    if marker == _ARRAY:
-        return _array(data, at + 1)
-    if marker == _OBJECT:
-        return _object(data, at + 1)
     if marker == _STRING:
         return _text(data, at + 1)
+    if marker == _OBJECT:
+        return _object(data, at + 1)
+    if marker == _ARRAY:
+        return _array(data, at + 1)
     if number := _NUMBERS.get(marker):
         return number.unpack_from(data, at + 1)[0], at + 1 + number.size
     if marker not in _CONSTANTS:
-        raise InputError(f"got {chr(marker)!r} at byte {at}; expected a UBJSON type marker")
+        raise ValueError(f"got {chr(marker)!r} at byte {at}; expected a type marker")
     return _CONSTANTS[marker], at + 1
 
 
-def _length(data: bytes, at: int) -> tuple[int, int]:
-    if data[at] not in b"LiUIl":
-        raise InputError(f"got {chr(data[at])!r} at byte {at}; expected a UBJSON length")
-    number = _NUMBERS[data[at]]
-    (length,) = number.unpack_from(data, at + 1)
-    at += 1 + number.size
-    if not 0 <= length <= len(data) - at:
-        raise InputError(f"got the length {length} with {len(data) - at} bytes of UBJSON left")
-    return length, at
-
-
 def _text(data: bytes, at: int) -> tuple[str, int]:
-    length, at = _length(data, at)
+    marker, length = _LENGTH(data, at)
+    if marker != _INT64:
+        raise ValueError(f"got {chr(marker)!r} at byte {at}; expected a length")
+    at += _LENGTH_BYTES
     return data[at : at + length].decode(), at + length
 
 
-def _array(data: bytes, at: int) -> tuple[Any, int]:
-    if data[at] == _TYPE:
-        dtype = _DTYPES.get(data[at + 1])
-        if dtype is None or data[at + 2] != _COUNT:
-            raise InputError(f"expected a counted UBJSON array of numbers at byte {at}")
-        count, at = _length(data, at + 3)
-        return np.frombuffer(data, dtype, count, at), at + count * dtype.itemsize
+def _array(data: bytes, at: int) -> tuple[list[Any], int]:
     items = []
     if data[at] == _COUNT:
-        count, at = _length(data, at + 1)
+        count, at = _value(data, at + 1)
+        if type(count) is not int or count < 0:
+            raise ValueError(f"expected a length before byte {at}")
         for _ in range(count):
             item, at = _value(data, at)
             items.append(item)

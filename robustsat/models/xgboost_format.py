@@ -148,7 +148,7 @@ def _leaf_vectors(tree: Json, width: int) -> Floats:
         return vectors
     is_leaf = np.equal(tree["left_children"], LEAF)
     rows = np.where(is_leaf, tree["right_children"], 0)
-    if ((rows < 0) | (rows >= len(vectors))).any() or len(vectors) < is_leaf.sum():
+    if ((rows < 0) | (rows >= len(vectors))).any() or len(rows) > 2 * len(vectors):
         raise InputError(f"got a leaf outside the {len(vectors)} rows of leaf_weights")
     return vectors[rows]
 

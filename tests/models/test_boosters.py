@@ -26,7 +26,7 @@ def hard_rows(model, X, count=400):
     for feature, given in enumerate(pd.DataFrame(X).items()):
         if given[1].dtype == "category":
             codes = rng.integers(-1, len(given[1].cat.categories), count)
-            columns.append(pd.Categorical.from_codes(codes, dtype=given[1].dtype))
+            columns.append(pd.Categorical.from_codes(codes, [*given[1].cat.categories][::-1]))
         elif feature in model.columns.categories:
             columns.append(rng.choice([*given[1], -1, 3, 5, 36, 99, 2**24, np.nan], count))
         else:

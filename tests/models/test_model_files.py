@@ -46,6 +46,7 @@ TEXTS = [
     "catboost-nan-max.json",
     "catboost-lossguide.json",
 ]
+EMPTY_KEY = b"{L" + bytes(8)  # opens a UBJSON object
 BINARIES = ["xgboost-frame.ubj", "xgboost-multi-output.ubj"]
 
 
@@ -220,8 +221,8 @@ def test_a_pickle_runs_only_with_permission(load, tmp_path, protocol):
         (b'{"learner": {}}', {}, "lacks the entry"),
         (b"\x80\x04broken", {"allow_pickle": True}, "cannot be unpickled"),
         (b"[" * 100_000, {}, "nests deeper"),
-        (b"{i\x01a" * 100_000, {}, "nests deeper"),
-        (b"{i\x01a[$d#L\x7f" + b"\xff" * 7, {}, "length"),
+        (EMPTY_KEY * 100_000, {}, "nests deeper"),
+        (EMPTY_KEY + b"[$d#L" + b"\xff" * 8 + b"}", {}, "malformed"),
     ],
     ids=lambda value: repr(value)[:30],
 )
@@ -314,7 +315,7 @@ def test_ubjson_agrees_with_json():
 
     binary, text = saved("xgboost-frame.ubj"), saved("xgboost-frame.json")
     assert plain(ubjson.parse(binary)) == plain(json.loads(text))
-    assert ubjson.parse(b"[ZTFSU\x02hi[]]") == [None, True, False, "hi", []]
+    assert ubjson.parse(b"[ZTFSL\0\0\0\0\0\0\0\2hi[]]") == [None, True, False, "hi", []]
 
 
 def test_a_tree_of_5000_levels(load):
@@ -323,7 +324,7 @@ def test_a_tree_of_5000_levels(load):
     is_split = (nodes % 2 == 0) & (nodes < 2 * depth)
     tree = document["learner"]["gradient_booster"]["model"]["trees"][0]
     tree["tree_param"]["num_nodes"] = str(len(nodes))
-    zeros = {key: 0 * nodes for key in ("split_indices", "split_type", "default_left")}
+    zeros = dict.fromkeys(("split_indices", "split_type", "default_left"), 0 * nodes)
     floats = ("split_conditions", "base_weights", "loss_changes", "sum_hessian")
     arrays = zeros | dict.fromkeys(floats, nodes / 2)
     arrays["left_children"] = np.where(is_split, nodes + 1, -1)
