@@ -28,13 +28,16 @@ class Attack(NamedTuple):
         return cls(space.down, space.up, space.lower, space.upper, space.integer, share)
 
 
+def as_threat(stated: Any) -> Threat:
+    """A threat, or else anything that `rs.Linf` takes as a radius."""
+    return stated if isinstance(stated, Threat) else Linf(stated)
+
+
 def linf_space(attack_model: Any, columns: Columns) -> Space:
-    """The space of an `rs.Linf`, of anything that it takes as a radius, or of None."""
-    if not isinstance(attack_model, Threat):
-        attack_model = Linf(0.0 if attack_model is None else attack_model)
-    if not isinstance(attack_model, Linf):
-        raise InputError(f"got the attack model {attack_model!r}; expected rs.Linf or its radii")
-    return Space.of(attack_model, columns)
+    threat = as_threat(0.0 if attack_model is None else attack_model)
+    if not isinstance(threat, Linf):
+        raise InputError(f"got the attack model {threat!r}; expected rs.Linf or its radii")
+    return Space.of(threat, columns)
 
 
 def by_column(space: Space) -> Space:

@@ -33,8 +33,17 @@ class Sides(NamedTuple):
 
 
 @subkernel
-def two_class_gain(sides: Sides) -> float:
-    """The gain in closed form; `sides.left` receives the attacker's choice.
+def split_gain(sides: Sides, to_beat: float) -> float:
+    """The gain, with the attacker's choice in `sides.left`. Every class has some weight.
+
+    Where the gain cannot exceed `to_beat`, the result may be an upper bound that does not either.
+    """
+    return _two_class_gain(sides) if len(sides.total) == 2 else _many_class_gain(sides, to_beat)
+
+
+@subkernel
+def _two_class_gain(sides: Sides) -> float:
+    """The closed form.
 
     The gain is 0 on the line where both classes go left in equal proportion. If that line misses
     the box of choices, the attacker takes the corner nearest to it.
@@ -53,19 +62,18 @@ def two_class_gain(sides: Sides) -> float:
 
 
 @subkernel
-def many_class_gain(sides: Sides, to_beat: float) -> float:
-    """The gain and the choice behind it, or any value up to `to_beat` once that is out of reach.
+def _many_class_gain(sides: Sides, to_beat: float) -> float:
+    """An active-set method.
 
-    An active-set method. `sides.left` always lies in the box and its gain never rises, so that
-    gain bounds the answer from above. Each round moves the classes that are not pinned towards
-    their joint optimum, then pins the class that got in the way or frees one that wants to move.
+    `sides.left` always lies in the box and its gain never rises, so that gain bounds the answer
+    from above. Each round moves the classes that are not pinned towards their joint optimum, then
+    pins the class that got in the way or frees one that wants to move.
     """
     # Some proportion of every class fits in the box unless these two cross.
     needed, allowed = 0.0, 1.0
     for k in range(len(sides.total)):
-        if sides.total[k] > 0:
-            needed = max(needed, sides.least[k] / sides.total[k])
-            allowed = min(allowed, sides.most[k] / sides.total[k])
+        needed = max(needed, sides.least[k] / sides.total[k])
+        allowed = min(allowed, sides.most[k] / sides.total[k])
     for k in range(len(sides.total)):
         even = sides.total[k] * (needed + allowed) / 2
         sides.left[k] = min(max(even, sides.least[k]), sides.most[k])

@@ -122,6 +122,7 @@ class GrootTree(_Groot):
         one_adversarial_class: Any = False,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         max_features: float | str | None = None,
         class_weight: Any = None,
         refine: bool = False,
@@ -134,6 +135,7 @@ class GrootTree(_Groot):
         self.one_adversarial_class = one_adversarial_class
         self.min_samples_split = min_samples_split
         self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
         self.max_features = max_features
         self.class_weight = class_weight
         self.refine = refine
@@ -202,6 +204,7 @@ class GrootForest(_Groot):
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
         max_features: float | str | None = "sqrt",
         class_weight: Any = None,
         bootstrap: bool = True,
@@ -216,6 +219,7 @@ class GrootForest(_Groot):
         self.max_depth = max_depth
         self.min_samples_split = min_samples_split
         self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
         self.max_features = max_features
         self.class_weight = class_weight
         self.bootstrap = bootstrap

@@ -11,11 +11,10 @@ from robustsat.models.trees import LEAF
 from robustsat.train.attack import Attack
 from robustsat.train.bins import Bins, Tally, add_up
 from robustsat.train.criterion import Sides
-from robustsat.train.splitter import NO_SPLIT, Queues, line_up, sweep
+from robustsat.train.splitter import NO_SPLIT, Amount, Queues, fills_both, line_up, sweep
 from robustsat.train.tree import Tree
 
 _WEIGHT_BITS = 52
-_ROW_SLACK = 1e-6  # fractions of rows are added up with rounding
 # Knuth's 64-bit linear congruential generator
 _MULTIPLIER, _INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)
 _PENDING = np.dtype([(name, "i8") for name in ("parent", "first", "stop", "depth")])
@@ -25,6 +24,7 @@ class Limits(NamedTuple):
     max_depth: int
     min_samples_split: int
     min_samples_leaf: int
+    min_weight_fraction_leaf: float
     max_features: int
 
 
@@ -46,10 +46,12 @@ class _Work(NamedTuple):
     tally: Tally
     queues: Queues
     sides: Sides
-    choice: Floats  # per class, the weight that the attacker sends left at the best split
+    choice: Floats  # per class present, the weight that the attacker sends left at the best split
     features: Ints  # shuffled as they are drawn
+    spent_until: Ints  # per feature: it cannot split a node whose rows stop at or before here
     random: Ints  # uint64: the generator's state
     spare: _Rows
+    leaf: Amount  # the least that a leaf holds
 
 
 def grow(
@@ -62,12 +64,14 @@ def grow(
     classes, size = len(attack.share), int(np.diff(bins.start).max())
     work = _Work(
         Tally.zeros(size),
-        Queues.empty(min(size, len(index))),
+        Queues.empty(min(size, len(index)), classes),
         Sides.zeros(classes),
         np.empty(classes),
         np.arange(len(bins.of_row)),
+        np.zeros(len(bins.of_row), np.int64),
         np.array([seed], np.uint64),
         _Rows(np.empty_like(rows.index), np.empty_like(rows.weight)),
+        Amount(float(limits.min_samples_leaf), limits.min_weight_fraction_leaf * rows.weight.sum()),
     )
     room = 2 * min(len(index), 2 ** min(limits.max_depth, 32))
     parent, feature, left, right = np.empty((4, room), np.int32)
@@ -102,14 +106,16 @@ def _grow(
         nodes.parent[node] = parent
         if parent != LEAF and node != parent + 1:
             nodes.right[parent] = node
-        is_mixed = _start_leaf(nodes, node, own, labels, work.sides.total)
-        if not is_mixed or depth >= limits.max_depth or stop - first < limits.min_samples_split:
+        _start_leaf(nodes, node, own, labels)
+        classes = _number_classes(nodes.weight[node], work)
+        if classes == 1 or depth >= limits.max_depth or stop - first < limits.min_samples_split:
             continue
         _narrow(region, nodes, node)
-        feature, threshold = _best_split(bins, own, region, limits, work)
+        feature, threshold = _best_split(bins, own, stop, classes, region, limits, work)
         _widen(region, attack, nodes, node)
         middle = first if feature == LEAF else first + _partition(bins, feature, own, work)
-        if min(middle - first, stop - middle) >= limits.min_samples_leaf:
+        left = _amount(rows.weight[first:middle])
+        if fills_both(_amount(own.weight), left, left, work.leaf):
             nodes.feature[node], nodes.threshold[node] = feature, threshold
             nodes.left[node] = node + 1
             _plan(pending[waiting], node, middle, stop, depth + 1)
@@ -124,19 +130,32 @@ def _plan(task: np.void, parent: int, first: int, stop: int, depth: int) -> None
 
 
 @subkernel
-def _start_leaf(nodes: _Nodes, node: int, rows: _Rows, labels: Ints, total: Floats) -> bool:
-    """Make the node a leaf, and put its classes' weights in `total`. Does it hold several?"""
+def _amount(weights: Ints) -> Amount:
+    total = 0
+    for i in range(len(weights)):
+        total += weights[i]
+    return Amount(float(len(weights)), float(total))
+
+
+@subkernel
+def _start_leaf(nodes: _Nodes, node: int, rows: _Rows, labels: Ints) -> None:
     nodes.feature[node] = nodes.left[node] = nodes.right[node] = LEAF
     nodes.threshold[node] = 0.0
-    for k in range(len(total)):
-        total[k] = 0.0
+    for label in range(nodes.weight.shape[1]):
+        nodes.weight[node, label] = 0.0
     for i in range(len(rows.index)):
-        total[labels[rows.index[i]]] += rows.weight[i]
-    present = 0
-    for k in range(len(total)):
-        nodes.weight[node, k] = total[k]
-        present += total[k] > 0
-    return present > 1
+        nodes.weight[node, labels[rows.index[i]]] += rows.weight[i]
+
+
+@subkernel
+def _number_classes(weight: Floats, work: _Work) -> int:
+    """Number the classes that are present, and count them: deep nodes have few, and often two."""
+    count = 0
+    for label in range(len(weight)):
+        if weight[label] > 0:
+            work.queues.number[label], work.sides.total[count] = count, weight[label]
+            count += 1
+    return count
 
 
 @subkernel
@@ -163,31 +182,38 @@ def _widen(region: Attack, whole: Attack, nodes: _Nodes, node: int) -> None:
 
 @subkernel
 def _best_split(
-    bins: Bins, rows: _Rows, region: Attack, limits: Limits, work: _Work
+    bins: Bins, rows: _Rows, stop: int, classes: int, region: Attack, limits: Limits, work: _Work
 ) -> tuple[int, float]:
     """The feature (or LEAF) and threshold; `work.choice` receives the attacker's choice.
 
     As in scikit-learn, drawing goes on past `max_features` until some feature can be split at all,
     and a split that gains nothing is still made, but only on a feature that nobody can move.
     """
-    counts_rows = limits.min_samples_leaf > 1
-    fewest = counts_rows * limits.min_samples_leaf - _ROW_SLACK
+    total, least, most, left, pinned = work.sides
+    sides = Sides(
+        total[:classes], least[:classes], most[:classes], left[:classes], pinned[:classes]
+    )
+    counts_rows = limits.min_samples_leaf > 1  # any split has room for one
+    node, leaf = _amount(rows.weight), Amount(counts_rows * work.leaf.rows, work.leaf.weight)
     best_feature, best_threshold, best_gain = LEAF, 0.0, NO_SPLIT
     can_split = False
     for drawn in range(len(work.features)):
         if drawn >= limits.max_features and can_split:
             break
         feature = _draw(work, drawn) if limits.max_features < len(work.features) else drawn
+        if stop <= work.spent_until[feature]:
+            continue
         occupied = work.tally.occupied[: add_up(bins, feature, rows.index, rows.weight, work.tally)]
         if counts_rows:
             for row in rows.index:
                 work.tally.rows[bins.of_row[feature, row]] += 1
         line_up(bins, feature, occupied, work.tally, region, work.queues)
         to_beat = max(best_gain, 0.0) if region.down[feature] + region.up[feature] else best_gain
-        gain, threshold = sweep(
-            work.queues, work.sides, fewest, len(rows.index) - fewest, to_beat, work.choice
-        )
-        can_split |= gain != NO_SPLIT
+        gain, threshold = sweep(work.queues, sides, node, leaf, to_beat, work.choice)
+        if gain == NO_SPLIT:
+            work.spent_until[feature] = stop  # of the nodes to come, that is those below this one
+        else:
+            can_split = True
         if gain > to_beat:
             best_feature, best_threshold, best_gain = feature, threshold, gain
     return best_feature, best_threshold
@@ -213,8 +239,9 @@ def _partition(bins: Bins, feature: int, rows: _Rows, work: _Work) -> int:
     tally, labels = work.tally, bins.label[bins.start[feature] :]
     occupied = tally.occupied[: add_up(bins, feature, rows.index, rows.weight, tally)]
     for each in occupied:  # from here on the tally holds each bin's quota
-        tally.weight[each] = min(tally.weight[each], np.int64(work.choice[labels[each]]))
-        work.choice[labels[each]] -= tally.weight[each]
+        k = work.queues.number[labels[each]]
+        tally.weight[each] = min(tally.weight[each], np.int64(work.choice[k]))
+        work.choice[k] -= tally.weight[each]
     left = right = 0
     for i in range(len(rows.index)):
         row, weight = rows.index[i], rows.weight[i]

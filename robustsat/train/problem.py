@@ -56,6 +56,7 @@ _PARAMETERS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "max_samples": (lambda v: v is None or _is_size(v), f"None, {_SIZE.format(1)}"),
     "min_samples_leaf": (_is_size, _SIZE.format(1)),
     "min_samples_split": (lambda v: _is_size(v, 2), _SIZE.format(2)),
+    "min_weight_fraction_leaf": (lambda v: _is_real(v, 0.5), "a number from 0 to 0.5"),
     "n_estimators": (lambda v: _is_whole(v, 1), "a whole number from 1"),
     "n_jobs": (lambda v: v is None or (isinstance(v, Integral) and v != 0), "None or a count"),
     "random_state": (
@@ -103,9 +104,7 @@ def prepare(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Problem:
             raise InputError(f"got {name}={value!r}; expected {_PARAMETERS[name][1]}")
     with as_input_errors():
         X, y = validate_data(estimator, X, y, dtype=(np.float64, np.float32))
-        if y.dtype.kind not in "biu":
-            check_classification_targets(y)
-    classes, labels = np.unique(y, return_inverse=True)
+    classes, labels = classes_and_labels(y)
     names = getattr(estimator, "feature_names_in_", None)
     columns = Columns.numeric(X.shape[1], names=None if names is None else tuple(names))
     space = linf_space(estimator.attack_model, columns)
@@ -114,7 +113,7 @@ def prepare(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Problem:
     rows = np.count_nonzero(sample_weight)
     return Problem(
         X,
-        labels.astype(np.uint32),
+        labels,
         classes,
         sample_weight,
         _class_weights(estimator.class_weight, classes, np.bincount(labels, sample_weight)),
@@ -123,6 +122,18 @@ def prepare(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Problem:
         Attack.of(space, _attacking_shares(estimator, classes)),
         _limits(estimator, int(rows), X.shape[1]),
     )
+
+
+def classes_and_labels(y: np.ndarray) -> tuple[np.ndarray, Ints]:
+    """The sorted classes, and each label's position among them."""
+    try:
+        classes, labels = np.unique(y, return_inverse=True)
+    except TypeError as error:
+        raise InputError(f"got labels that cannot be sorted; expected one type: {error}") from error
+    if y.dtype.kind not in "biuU":
+        with as_input_errors():
+            check_classification_targets(y)
+    return classes, labels.astype(np.uint32)
 
 
 def count_of(size: float, whole: int) -> int:
@@ -184,5 +195,6 @@ def _limits(estimator: Any, rows: int, features: int) -> Limits:
         max_depth=rows if depth is None else min(int(depth), rows),
         min_samples_split=min(count_of(estimator.min_samples_split, rows), rows + 1),
         min_samples_leaf=min(count_of(estimator.min_samples_leaf, rows), rows),
+        min_weight_fraction_leaf=float(estimator.min_weight_fraction_leaf),
         max_features=min(max(int(drawn), 1), features),
     )

@@ -20,8 +20,8 @@ from robustsat.train.tree import Tree, favouring
 
 MAX_DEPTH = 100
 MAX_NODE_ROWS = 2**32  # each node keeps a bit for each row
-_STEPS, _STEPS_PER_SPLIT = 2000, 20
-_HOT, _COLD = 0.1, 0.1  # in errors: the first is multiplied by the root of the number of rows
+_STEPS, _STEPS_PER_SPLIT = 4000, 20
+_HOT, _COLD = 0.08, 0.1  # in errors: the first is multiplied by the root of the number of rows
 
 
 class _Leaf(NamedTuple):
@@ -48,7 +48,7 @@ class _Place(NamedTuple):
 
     node: _Node
     exposed: int  # the balls that get here and are wrong nowhere else
-    residents: int  # the rows whose centre gets here
+    residents: int  # the balls whose centre gets here
     path: list[tuple[_Fork, bool]]  # each ancestor, and whether the way leads left
 
 
@@ -64,13 +64,14 @@ def refined(grown: Tree, problem: Problem, penalty: float, seed: int) -> Tree:
     if not len(grid.features):
         return grown
     search = _Search(grid, problem, penalty, Random(seed))
-    start = search.trimmed(search.adopt(grown), grid.one_per_row)
+    start = search.trimmed(search.adopt(grown), grid.everyone)
     return _as_tree(search.anneal(start), grid, problem)
 
 
 class _Search:
     def __init__(self, grid: Grid, problem: Problem, penalty: float, random: Random) -> None:
         self.grid, self.limits, self.penalty, self.random = grid, problem.limits, penalty, random
+        self.least_weight = problem.limits.min_weight_fraction_leaf * problem.size
         self.leaves = [_Leaf(k, as_set(grid.labels != k)) for k in range(len(problem.classes))]
 
     def anneal(self, root: _Node) -> _Node:
@@ -104,19 +105,22 @@ class _Search:
         if isinstance(node, _Leaf):
             return node
         on_left = residents & self.grid.reach(node.cut).centre_left
-        count, left_count = residents.bit_count(), on_left.bit_count()
-        smaller = min(left_count, count - left_count)
-        if smaller < self.limits.min_samples_leaf or count < self.limits.min_samples_split:
-            return self.trimmed(node.right if left_count == smaller else node.left, residents)
-        left, right = (
-            self.trimmed(node.left, on_left),
-            self.trimmed(node.right, residents ^ on_left),
-        )
+        on_right = residents ^ on_left
+        if not self._may_split(on_left, on_right):
+            larger = node.left if on_left.bit_count() > on_right.bit_count() else node.right
+            return self.trimmed(larger, residents)
+        left, right = self.trimmed(node.left, on_left), self.trimmed(node.right, on_right)
         if left is right and isinstance(left, _Leaf):
             return left
         return (
             node if left is node.left and right is node.right else self._fork(node.cut, left, right)
         )
+
+    def _may_split(self, *sides: int) -> bool:
+        rows = [(side & self.grid.one_per_row).bit_count() for side in sides]
+        if min(rows) < self.limits.min_samples_leaf or sum(rows) < self.limits.min_samples_split:
+            return False
+        return not self.least_weight or min(map(self.grid.weigh, sides)) >= self.least_weight
 
     def _fork(self, cut: Cut, left: _Node, right: _Node) -> _Fork:
         reach = self.grid.reach(cut)
@@ -125,7 +129,8 @@ class _Search:
         return _Fork(cut, left, right, wrong, 1 + left.splits + right.splits, height)
 
     def _random_place(self, node: _Node) -> _Place:
-        exposed, residents, path = self.grid.everyone, self.grid.one_per_row, []
+        exposed = residents = self.grid.everyone
+        path = []
         while isinstance(node, _Fork) and (pick := self.random.randrange(2 * node.splits + 1)):
             reach, leftwards = self.grid.reach(node.cut), pick <= 2 * node.left.splits + 1
             path.append((node, leftwards))

@@ -12,9 +12,10 @@ from robustsat.arrays import Floats, Ints
 from robustsat.jit import subkernel
 from robustsat.train.attack import Attack
 from robustsat.train.bins import Bins, Tally
-from robustsat.train.criterion import Sides, many_class_gain, two_class_gain
+from robustsat.train.criterion import Sides, split_gain
 
 NO_SPLIT = -1.0  # the gain of a feature on which the attacker can empty one side of any split
+_ROW_SLACK = 1e-6  # fractions of rows are added up with rounding
 
 # The weight of one bin that attacks, with the ends of its ball, or that stays at low = high.
 _GROUP = np.dtype(
@@ -27,10 +28,18 @@ class Queues(NamedTuple):
 
     movers: np.ndarray
     stayers: np.ndarray
+    number: Ints  # per class: its position among those in the node, as groups have it
 
     @classmethod
-    def empty(cls, size: int) -> "Queues":
-        return cls(np.empty(size + 1, _GROUP), np.empty(size + 1, _GROUP))
+    def empty(cls, size: int, classes: int) -> "Queues":
+        return cls(
+            np.empty(size + 1, _GROUP), np.empty(size + 1, _GROUP), np.empty(classes, np.uint32)
+        )
+
+
+class Amount(NamedTuple):
+    rows: float
+    weight: float
 
 
 class Split(NamedTuple):
@@ -48,13 +57,13 @@ def line_up(
     lower, upper, integer = attack.lower[feature], attack.upper[feature], attack.integer[feature]
     movers = stayers = 0
     for each in occupied:
-        value, label = values[each], labels[each]
+        value, label = values[each], queues.number[labels[each]]
         weight, rows = float(tally.weight[each]), float(tally.rows[each])
         tally.weight[each] = tally.rows[each] = 0
         low, high = max(value - down, lower), min(value + up, upper)
         if integer:
             low, high = np.ceil(low), np.floor(high)
-        share = attack.share[label] if down + up > 0 else 0.0
+        share = attack.share[labels[each]] if down + up > 0 else 0.0
         moving = np.rint(share * weight)
         if moving > 0:
             _fill(queues.movers[movers], low, high, moving, share * rows, label)
@@ -77,55 +86,71 @@ def _fill(group: np.void, low: float, high: float, weight: float, rows: float, l
 
 @subkernel
 def sweep(
-    queues: Queues, sides: Sides, fewest: float, most: float, to_beat: float, choice: Floats
+    queues: Queues, sides: Sides, node: Amount, leaf: Amount, to_beat: float, choice: Floats
 ) -> Split:
-    """The first best threshold that leaves from `fewest` to `most` rows on the left, come what may.
+    """The first best threshold that can have the least amount of a `leaf` on each side.
 
     Its gain is exact if it exceeds `to_beat`, and then `choice` receives the attacker's choice.
-    The gain can only rise where weight becomes surely left, so only those places are scored, and
-    the threshold lies midway to the next place where more weight can get left.
+    The gain can only rise where weight becomes surely left, and by at most twice that weight's
+    share of the node. So a place is scored only if it could have caught up with the best, and the
+    threshold lies midway to the next place where more weight can get left.
     """
-    movers, stayers = queues
-    for k in range(len(choice)):
+    movers, stayers, _ = queues
+    for k in range(len(sides.total)):
         sides.least[k] = sides.most[k] = 0.0
     opened = closed = passed = 0  # the next ball to begin, ball to end, and row that stays put
-    surely_left = maybe_left = 0.0
+    sure = possible = Amount(0.0, 0.0)
+    hopeless = to_beat * node.weight / 2  # scoring is in vain until more than this is surely left
     best = Split(NO_SPLIT, 0.0)
     while True:
         start = min(movers[closed]["high"], stayers[passed]["low"])
         if start == math.inf:
             return best
         while movers[opened]["low"] <= start:
-            maybe_left += _add(movers[opened], sides.most)
+            possible = _add(movers[opened], sides.most, possible)
             opened += 1
         while stayers[passed]["low"] <= start:
-            maybe_left += _add(stayers[passed], sides.most)
-            surely_left += _add(stayers[passed], sides.least)
+            possible = _add(stayers[passed], sides.most, possible)
+            sure = _add(stayers[passed], sides.least, sure)
             passed += 1
         end = min(movers[opened]["low"], stayers[passed]["low"])
         while movers[closed]["high"] < end:
             start = max(start, movers[closed]["high"])
-            surely_left += _add(movers[closed], sides.least)
+            sure = _add(movers[closed], sides.least, sure)
             closed += 1
-        if end < math.inf and surely_left >= fewest and maybe_left <= most:
-            best = _better(best, start, end, sides, max(best.gain, to_beat), choice)
+        if end == math.inf or not fills_both(node, possible, sure, leaf):
+            continue
+        best = Split(max(best.gain, 0.0), best.threshold)
+        if sure.weight > hopeless:
+            gain = split_gain(sides, to_beat)
+            if gain > to_beat:
+                best, to_beat = Split(gain, _between(start, end)), gain
+                _copy(sides.left, choice)
+            hopeless = sure.weight + (to_beat - gain) * node.weight / 2
 
 
 @subkernel
-def _add(group: np.void, weights: Floats) -> float:
-    weights[group["label"]] += group["weight"]
-    return group["rows"]
+def fills_both(node: Amount, most_left: Amount, least_left: Amount, leaf: Amount) -> bool:
+    """Can the left get as much as a leaf needs, and can the right?"""
+    rows = min(most_left.rows, node.rows - least_left.rows) + _ROW_SLACK
+    return (
+        rows >= leaf.rows and min(most_left.weight, node.weight - least_left.weight) >= leaf.weight
+    )
 
 
 @subkernel
-def _better(
-    best: Split, start: float, end: float, sides: Sides, to_beat: float, choice: Floats
-) -> Split:
-    """The split between `start` and `end` if it beats `to_beat`, or else `best`."""
-    gain = two_class_gain(sides) if len(choice) == 2 else many_class_gain(sides, to_beat)
-    if gain <= to_beat:
-        return Split(max(best.gain, 0.0), best.threshold)
-    for k in range(len(choice)):
-        choice[k] = sides.left[k]
+def _add(group: np.void, by_class: Floats, amount: Amount) -> Amount:
+    by_class[group["label"]] += group["weight"]
+    return Amount(amount.rows + group["rows"], amount.weight + group["weight"])
+
+
+@subkernel
+def _between(start: float, end: float) -> float:
     middle = start / 2 + end / 2
-    return Split(gain, middle if start <= middle < end else start)
+    return middle if start <= middle < end else start
+
+
+@subkernel
+def _copy(source: Floats, target: Floats) -> None:
+    for k in range(len(source)):
+        target[k] = source[k]
