@@ -194,7 +194,9 @@ def _each(stated: Any, check: Any) -> Any:
 def _listed(items: Any, what: str = "") -> tuple[Any, ...]:
     if what and not (_is_many(items) and len(items := tuple(items))):
         raise InputError(f"got {items!r} as {what}; expected a list that is not empty")
-    return tuple(map(_plain, items)) if _is_many(items) else () if items is None else (items,)
+    if items is None:
+        return ()
+    return tuple(map(_plain, items if _is_many(items) else [items]))
 
 
 def _is_number(value: Any) -> bool:

@@ -34,8 +34,10 @@ class Subject(NamedTuple):
 
     def oracle_row(self, row):
         def number(column, cell):
-            is_category = column in self.values and not pd.isna(cell)
-            return float(self.values[column].index(cell) if is_category else cell)
+            if column not in self.values or pd.isna(cell):
+                return float(cell)
+            known = self.values[column]  # an unseen value comes last
+            return float(known.index(cell) if cell in known else len(known) - 1)
 
         return [number(column, cell) for column, cell in enumerate(row)]
 
@@ -62,7 +64,8 @@ def _like(X, table, values):
             used = [v for v in extra if (cells == v).any()]
             frame[name] = pd.Categorical(cells, [*dtype.categories, *used])
         else:
-            frame[name] = pd.Series(cells, dtype=float if dtype.kind in "iuf" else object)
+            is_text = any(isinstance(value, str) for value in values.get(column, ()))
+            frame[name] = pd.Series(cells, dtype=object if is_text else float)
     return pd.DataFrame(frame)
 
 

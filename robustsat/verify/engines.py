@@ -42,6 +42,8 @@ class Engines:
             )
         self.question, self.choice = question, choice
         self.searches = searchable and choice != "sat"
+        classes = question.model.classes
+        self._has_many_rivals = classes is not None and len(classes) > 2
         self._shortener = Shortener(question)
         self._sat_lock = threading.Lock()
         self._sat_seconds = 0.0
@@ -80,17 +82,15 @@ class Engines:
             answers = self._solve_by_sat(points, references, brief, proof, radii)
             if answers.status[0] != Status.UNKNOWN:
                 return answers
-        return self.search.solve(points, references, timeout, proof, radii, stop=stop)
+        answers = self.search.solve(points, references, timeout, proof, radii, stop=stop)
+        if radii is None and self._has_many_rivals:
+            # The search keeps the moves that one rival class needs, and another may need fewer.
+            self._tidy(points, references, answers, shorten=False)
+        return answers
 
     def to_cnf(self, point: Floats, reference: Any) -> Any:
         with self._sat_lock:
             return self._sat.to_cnf(point, reference)
-
-    def tidy(self, points: Floats, witnesses: Floats, references: np.ndarray) -> Floats:
-        """Make witnesses readable, in place."""
-        restore(self.question, points, witnesses, references)
-        self._shortener.shorten(points, witnesses)
-        return witnesses
 
     def _is_tiny(self) -> bool:
         return (
@@ -114,15 +114,19 @@ class Engines:
             answers = self._sat.solve(points, references, timeout, proof, radii)
             self._sat_seconds += time.monotonic() - started
         if radii is None:
-            self._tidy_rows(points, references, answers, _having(answers, Status.VULNERABLE))
+            self._tidy(points, references, answers)
         return answers
 
-    def _tidy_rows(
-        self, points: Floats, references: np.ndarray, answers: Answers, rows: Ints
+    def _tidy(
+        self, points: Floats, references: np.ndarray, answers: Answers, shorten: bool = True
     ) -> None:
-        if len(rows):
-            witnesses = answers.witnesses
-            witnesses[rows] = self.tidy(points[rows], witnesses[rows], references[rows])
+        """Make the witnesses readable, in place."""
+        if len(rows := _having(answers, Status.VULNERABLE)):
+            starts, ends = points[rows], answers.witnesses[rows]
+            restore(self.question, starts, ends, references[rows])
+            if shorten:
+                self._shortener.shorten(starts, ends)
+            answers.witnesses[rows] = ends
 
     @cached_property
     def _has_searchable_side(self) -> bool:
@@ -159,7 +163,7 @@ class Engines:
             wrong = changed[self.question.is_wrong(found.witnesses[changed], references[changed])]
             answers.status[rows[wrong]] = Status.VULNERABLE
             answers.witnesses[rows[wrong]] = found.witnesses[wrong]
-        self._tidy_rows(points, references, answers, _having(answers, Status.VULNERABLE))
+        self._tidy(points, references, answers)
         if len(rows := _having(answers, Status.UNKNOWN)):
             rest = self._solve_by_sat(points[rows], references[rows], share)
             answers.status[rows], answers.witnesses[rows] = rest.status, rest.witnesses

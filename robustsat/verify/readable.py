@@ -6,41 +6,45 @@ from functools import cached_property
 
 import numpy as np
 
-from robustsat.arrays import Floats
+from robustsat.arrays import Bools, Floats, Ints
 from robustsat.decimals import short_number
 from robustsat.models.ensemble import Ensemble
 from robustsat.question import Question
 from robustsat.space import Space, moved
 
+_TRIAL_CELLS = 2**19
+
 
 def restore(question: Question, points: Floats, witnesses: Floats, references: np.ndarray) -> None:
     """Undo moves, in place, until undoing any other one would leave its witness right.
 
-    No row of `points` is wrong itself. Round k tries the k-th move of all rows at once.
+    No row of `points` is wrong itself, so a lone move is needed. Each round tries every move of
+    every row in one batch, and then undoes the needless ones in turn while they stay needless.
     """
-    unsettled = np.arange(len(points))
-    while len(unsettled):
-        moves = moved(points[unsettled], witnesses[unsettled])
-        rows, variables = np.divmod(np.flatnonzero(moves), points.shape[1])
-        ranks = np.arange(len(rows)) - np.searchsorted(rows, rows)
-        rows = unsettled[rows]
-        remaining = np.bincount(rows, minlength=len(points))
-        kept_a_move = np.zeros(len(points), dtype=bool)
-        look_again = kept_a_move.copy()
-        for rank in range(remaining.max()):
-            chosen = (ranks == rank) & (remaining[rows] > 1)
-            row, variable = rows[chosen], variables[chosen]
-            if not len(row):
-                break
+
+    def are_needless(rows: Ints, variables: Ints) -> Bools:
+        needless = np.empty(len(rows), dtype=bool)
+        step = max(_TRIAL_CELLS // points.shape[1], 1)
+        for start in range(0, len(rows), step):
+            row, variable = rows[start : start + step], variables[start : start + step]
             trials = witnesses[row]
             trials[np.arange(len(row)), variable] = points[row, variable]
-            needless = question.is_wrong(trials, references[row])
-            kept_a_move[row[~needless]] = True
-            row, variable = row[needless], variable[needless]
-            witnesses[row, variable] = points[row, variable]
-            remaining[row] -= 1
-            look_again[row] = kept_a_move[row]
-        unsettled = np.flatnonzero(look_again & (remaining > 1))
+            needless[start : start + step] = question.is_wrong(trials, references[row])
+        return needless
+
+    unsettled, moves = np.arange(len(points)), moved(points, witnesses)
+    while len(unsettled := unsettled[moves[unsettled].sum(axis=1) > 1]):
+        rows, variables = np.divmod(np.flatnonzero(moves[unsettled]), points.shape[1])
+        spare = are_needless(unsettled[rows], variables)
+        rows, variables = unsettled[rows[spare]], variables[spare]
+        turns = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        for turn in range(turns.max(initial=-1) + 1):
+            now = np.flatnonzero(turns == turn)
+            if turn:
+                now = now[are_needless(rows[now], variables[now])]
+            undone = rows[now], variables[now]
+            witnesses[undone], moves[undone] = points[undone], False
+        unsettled = rows[turns == 0]
 
 
 class Shortener:

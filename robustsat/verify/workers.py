@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -129,7 +130,7 @@ def _threads(verifier: Verifier, jobs: int) -> _Pool:
 def _processes(verifier: Verifier, jobs: int) -> _Pool:
     from joblib.externals.loky import ProcessPoolExecutor
 
-    executor = ProcessPoolExecutor(jobs, initializer=_settle, initargs=(verifier,))
+    executor = ProcessPoolExecutor(jobs, initializer=_settle, initargs=(pickle.dumps(verifier),))
     close = partial(executor.shutdown, kill_workers=True)
     return _Pool(jobs, partial(_submit, executor, None), close)
 
@@ -156,13 +157,11 @@ def _timed(
     return result, time.perf_counter() - started
 
 
-def _settle(verifier: Verifier) -> None:
+def _settle(pickled: bytes) -> None:
     """Start a worker process. Ctrl-C reaches it too, but its parent decides what follows."""
-    import signal
-
     global _resident
-    _resident = verifier
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    _resident = pickle.loads(pickled)
 
 
 def _checked_jobs(n_jobs: Any) -> int:

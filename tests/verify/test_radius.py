@@ -1,0 +1,86 @@
+import math
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_svmlight_file
+from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
+from sklearn.preprocessing import minmax_scale
+
+import robustsat as rs
+from robustsat.question import Answers, Status
+from robustsat.threats import NORMS
+from robustsat.verify.descent import Bracket, descend
+
+X, y = load_breast_cancer(return_X_y=True)
+X = minmax_scale(X)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return rs.load(GradientBoostingClassifier(n_estimators=20, random_state=0).fit(X[::2], y[::2]))
+
+
+@pytest.mark.parametrize("norm", NORMS)
+def test_the_radius_is_the_first_at_which_certify_says_vulnerable(model, norm):
+    for x in X[1:40:8]:
+        found = rs.radius(model, x, norm)
+        below = found.upper - 1 if norm == "hamming" else math.nextafter(found.upper, 0)
+        assert found.lower == found.upper
+        assert rs.certify(model, x, NORMS[norm](below))
+        assert not rs.certify(model, x, NORMS[norm](found.upper))
+        assert model.predict([found.counterexample]) != model.predict([x])
+
+
+def test_one_run_gives_the_robust_accuracy_at_every_radius(model):
+    rows, labels = X[1:200:2], y[1:200:2]
+    found = rs.radius(model, rows, y=labels, n_jobs=2)
+    radii = [0, 0.02, float(np.median(found.upper[:-1])), math.inf]
+    audits = [rs.audit(model, rows, rs.Linf(radius), labels).robust_accuracy for radius in radii]
+    assert list(zip(*found.robust_accuracy(radii), strict=True)) == audits
+    assert found.robust_accuracy(0.02) == audits[1]
+
+
+@pytest.mark.parametrize("engine", ["sat", "search"])
+@pytest.mark.parametrize("timeout", [0, 0.01])
+def test_bounds_are_sound_when_time_runs_out(model, engine, timeout):
+    exact = rs.radius(model, X[:4], "l1").upper
+    found = rs.radius(model, X[:4], "l1", timeout=timeout, engine=engine)
+    assert (found.lower <= exact).all() and (exact <= found.upper).all()
+    assert (np.isnan(found.counterexample).all(axis=1) == np.isinf(found.upper)).all()
+
+
+def test_an_unfinished_range_is_infinite_and_never_too_narrow():
+    rows, targets = load_diabetes(return_X_y=True)
+    regressor = GradientBoostingRegressor(n_estimators=30, random_state=0).fit(rows, targets)
+    exact = rs.output_range(regressor, rows[0], rs.Linf(0.03))
+    assert regressor.predict([exact.low_point, exact.high_point]).tolist() == [
+        exact.low,
+        exact.high,
+    ]
+    rushed = rs.output_range(regressor, rows[0], rs.Linf(0.03), timeout=0, engine="sat")
+    assert (rushed.low, rushed.high) == (-math.inf, math.inf)
+
+
+@pytest.mark.parametrize("lower", [0.0, -math.inf])
+def test_descent_takes_few_probes_even_when_each_witness_is_the_worst(lower):
+    values, probes = np.arange(3, 100_000.0), []
+
+    def probe(limit, seconds):
+        probes.append(limit)
+        worst = values[values <= limit][-1:]
+        return Answers([Status.VULNERABLE if len(worst) else Status.ROBUST], worst, {})
+
+    assert descend(probe, float, Bracket(lower, 1e5, 1e5), None) == (3, 3, 3)
+    assert len(probes) < 70
+
+
+@pytest.mark.parametrize("engine", ["sat", "search"])
+def test_the_published_breast_cancer_bounds(shared, engine):
+    folder = shared / "data" / "chen2019"
+    model = rs.load(folder / "breast_cancer_robust.0008.json", base_margin=0.0)
+    rows, labels = load_svmlight_file(folder / "example_breast_cancer0.libsvm", zero_based=True)
+    rows = rows.toarray()[:, : len(model.columns)]
+    audit = rs.audit(model, rows, rs.Linf(0.3), labels, engine=engine)
+    radii = rs.radius(model, rows, y=labels, engine=engine).upper
+    assert audit.robust_accuracy == (0.87, 0.87)  # their bound on the error is 0.13
+    assert 0.39518 <= radii.mean() == pytest.approx(0.3961112)
