@@ -86,7 +86,8 @@ class Ball(Region):
         if self.budget is None:
             return
         moves: dict[int, list[tuple[int, int]]] = {}
-        for variable, cut, literal in atoms:
+        # Atoms of one gate get neighbouring numbers. Counting them together shortens refutations.
+        for variable, cut, literal in sorted(atoms, key=lambda atom: atom.literal):
             crossed = -literal if self._x[variable] > cut else literal
             moves.setdefault(variable, []).append((self._cost(variable, cut), crossed))
         always = self.network.literal(self.network.true)

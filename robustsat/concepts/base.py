@@ -58,6 +58,10 @@ class Concept(ABC):
         return builder.finish(self._build(builder))
 
     @cached_property
+    def _support(self) -> list[int]:
+        return self.circuit.support()
+
+    @cached_property
     def columns(self) -> Columns:
         return Columns.boolean(self.n)
 
@@ -67,7 +71,7 @@ class Concept(ABC):
 
     def decide(self, X: Floats) -> Ints:
         """The labels of rows that `columns` has already checked."""
-        return self.circuit.evaluate(X)
+        return self.circuit.evaluate(X, self._support)
 
     def predict(self, X: Any) -> Ints:
         """The label, 0 or 1, of each row of bits."""

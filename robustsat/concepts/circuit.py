@@ -9,12 +9,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import reduce
-from operator import and_, xor
+from operator import xor
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from robustsat.arrays import Floats, Ints
+from robustsat.arrays import Bools, Floats, Ints
 
 _WORKING_BITS = 2**29  # rows are evaluated in blocks, so that all signals fit in this many bits
 
@@ -39,42 +39,58 @@ class Circuit(NamedTuple):
         read = {abs(signal) for gate in self.gates for signal in gate.inputs} | {abs(self.output)}
         return sorted(signal - 1 for signal in read if signal <= self.n)
 
-    def evaluate(self, X: Floats) -> Ints:
-        """The output, 0 or 1, for each row of bits."""
+    def evaluate(self, X: Floats, support: list[int] | None = None) -> Ints:
+        """The output, 0 or 1, for each row of bits. A caller that has `support()` may pass it."""
+        support = self.support() if support is None else support
         outputs = np.empty(len(X), dtype=np.intp)
-        block = max(64, _WORKING_BITS // (self.n + len(self.gates) + 1))
+        block = max(64, _WORKING_BITS // (len(support) + len(self.gates) + 1))
         for first in range(0, len(X), block):
             rows = X[first : first + block]
-            output = self.evaluate_words(pack_columns(rows != 0), (1 << len(rows)) - 1)
+            words = zip(support, pack_columns(rows.take(support, axis=1) != 0), strict=True)
+            output = self._output_word(words, (1 << len(rows)) - 1)
             outputs[first : first + block] = unpack_word(output, len(rows))
         return outputs
 
     def evaluate_words(self, words: Sequence[int], ones: int) -> int:
         """Evaluate many rows at once: each row is one bit of `ones`, and of a variable's word."""
-        values = [0, *words]
-        for op, inputs, k in self.gates:
-            given = [values[signal] if signal > 0 else values[-signal] ^ ones for signal in inputs]
+        return self._output_word(enumerate(words), ones)
+
+    def _output_word(self, words: Iterable[tuple[int, int]], ones: int) -> int:
+        values = [0] * (2 * (self.n + len(self.gates)) + 1)  # negative signals index from the end
+        for position, word in words:
+            values[position + 1], values[-position - 1] = word, word ^ ones
+        for signal, (op, inputs, k) in enumerate(self.gates, self.n + 1):
             if op == "and":
-                values.append(reduce(and_, given, ones))
-            elif op == "xor":
-                values.append(reduce(xor, given, 0))
+                word = ones
+                for source in inputs:
+                    word &= values[source]
             elif op == "ite":
-                values.append(given[2] ^ (given[0] & (given[1] ^ given[2])))
+                test, then, otherwise = inputs
+                word = (values[test] & values[then]) | (values[-test] & values[otherwise])
             else:
-                values.append(_at_least(k, given, ones))
-        return values[self.output] if self.output > 0 else values[-self.output] ^ ones
+                given = [values[source] for source in inputs]
+                word = reduce(xor, given) if op == "xor" else _at_least(k, given, ones)
+            values[signal], values[-signal] = word, word ^ ones
+        return values[self.output]
 
 
-def pack_columns(bits: np.ndarray) -> list[int]:
-    """Each column of a Boolean table as one integer, whose bit r is row r."""
-    data, size = np.packbits(bits.T, axis=1, bitorder="little").tobytes(), (len(bits) + 7) // 8
+def pack_columns(bits: Bools) -> list[int]:
+    """Each column of a table that has rows as one integer, whose bit r is row r."""
+    packed = np.packbits(np.ascontiguousarray(bits.T), axis=1, bitorder="little")
+    data, size = packed.tobytes(), packed.shape[1]
     return [int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)]
+
+
+def unpack_words(words: Sequence[int], rows: int) -> Bools:
+    """The inverse of `pack_columns`."""
+    size = (rows + 7) // 8
+    data = np.frombuffer(b"".join([word.to_bytes(size, "little") for word in words]), np.uint8)
+    return np.unpackbits(data.reshape(-1, size), axis=1, count=rows, bitorder="little").T.view(bool)
 
 
 def unpack_word(word: int, rows: int) -> np.ndarray:
     """The lowest bits of an integer, as 0s and 1s."""
-    data = np.frombuffer(word.to_bytes((rows + 7) // 8, "little"), dtype=np.uint8)
-    return np.unpackbits(data, count=rows, bitorder="little")
+    return unpack_words([word], rows)[:, 0].view(np.uint8)
 
 
 def _at_least(k: int, words: list[int], ones: int) -> int:
@@ -165,19 +181,23 @@ class Builder:
                 signals.append(self.all_of(given) if op == "and" else self.xor(given))
         return signals[circuit.output] if circuit.output > 0 else -signals[-circuit.output]
 
-    def finish(self, output: int) -> Circuit:
-        """The circuit of one signal, without the gates that it does not need."""
+    def finish(self, output: int, variables: Sequence[int] | None = None) -> Circuit:
+        """The circuit of one signal, without the gates that it does not need.
+
+        With `variables`, which include all that it reads, its variable i is `variables[i]`.
+        """
         needed = {abs(output)}
         for gate, signal in reversed(self._signals.items()):
             if signal in needed:
                 needed.update(map(abs, gate.inputs))
-        renamed: dict[int, int] = {}
+        n = self.n if variables is None else len(variables)
+        renamed = {s * old: s * new for new, old in enumerate(variables or (), 1) for s in (1, -1)}
         gates: list[Gate] = []
         for (op, inputs, k), signal in self._signals.items():
             if signal in needed:
                 gates.append(Gate(op, tuple([renamed.get(old, old) for old in inputs]), k))
-                renamed[signal], renamed[-signal] = self.n + len(gates), -self.n - len(gates)
-        return Circuit(self.n, tuple(gates), renamed.get(output, output))
+                renamed[signal], renamed[-signal] = n + len(gates), -n - len(gates)
+        return Circuit(n, tuple(gates), renamed.get(output, output))
 
     def _gate(self, gate: Gate) -> int:
         signal = self._signals.setdefault(gate, self.n + 1 + len(self._signals))

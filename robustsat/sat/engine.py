@@ -3,22 +3,32 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from robustsat.arrays import Floats
+from robustsat.arrays import Bools, Floats, Ints
 from robustsat.cnf.export import exported
 from robustsat.cnf.query import Encoder, Query
 from robustsat.errors import ReplayMismatch
 from robustsat.question import Answers, Question, Status
-from robustsat.sat.incremental import Incremental
+from robustsat.sat.incremental import Incremental, is_incremental
 from robustsat.sat.refine import settle
 from robustsat.sat.solver import as_pysat
 from robustsat.sat.watch import OutOfTime, Watch
 from robustsat.space import Space
 
 _MOST_SOLVERS = 32
+
+
+class _Job(NamedTuple):
+    points: Floats
+    references: np.ndarray
+    radii: Floats | None
+    proof: bool
+    watch: Watch
+    answers: Answers
 
 
 class SatEngine:
@@ -37,25 +47,11 @@ class SatEngine:
         proof: bool = False,
         radii: Floats | None = None,
     ) -> Answers:
-        question, watch = self._question, Watch()
         answers = Answers(np.zeros(len(points), dtype=np.int8), points.copy(), {})
-        answers.status[question.is_wrong(points, references)] = Status.VULNERABLE
-
-        def answer_rows() -> None:
-            for row in np.flatnonzero(answers.status == Status.UNKNOWN).tolist():
-                radius = None if radii is None else float(radii[row])
-                with suppress(OutOfTime):
-                    witness, evidence = self._answer(
-                        points[row], references[row], radius, timeout, proof, watch
-                    )
-                    answers.status[row] = Status.ROBUST if witness is None else Status.VULNERABLE
-                    if witness is not None:
-                        answers.witnesses[row] = witness
-                    elif proof:
-                        answers.evidence[row] = evidence
-
-        watch.run(answer_rows)
-        self._replay(points, references, radii, answers)
+        answers.status[self._question.is_wrong(points, references)] = Status.VULNERABLE
+        job = _Job(points, references, radii, proof, Watch(timeout), answers)
+        job.watch.run(lambda: self._work(job))
+        self._replay(job)
         return answers
 
     def to_cnf(self, point: Floats, reference: Any) -> Any:
@@ -68,46 +64,73 @@ class SatEngine:
                 query.exclude(suspect)
         return as_pysat(*exported(query, space, point))
 
-    def _answer(
-        self,
-        point: Floats,
-        reference: Any,
-        radius: float | None,
-        timeout: float | None,
-        proof: bool,
-        watch: Watch,
-    ) -> tuple[Floats | None, Any]:
-        if self._question.space.columns.bits and not self._encoder.has_sums:
-            watch.start(None)  # all rows share the solver, so none of them pays for it
-            solver = self._incremental(reference, radius, watch)
-            watch.start(timeout)
-            witness = solver.witness(point, watch.tick)
-            if witness is not None or not proof:
-                return witness, None
-        else:
-            watch.start(timeout)
-        return settle(self._encoder, self._space(radius), point, reference, watch.tick, proof)
+    def _work(self, job: _Job) -> None:
+        status = job.answers.status
+        if is_incremental(self._encoder):
+            self._solve_together(job)
+        if job.proof:  # a refutation comes from a solver that has seen nothing but one ball
+            status[status == Status.ROBUST] = Status.UNKNOWN
+        for row in np.flatnonzero(status == Status.UNKNOWN).tolist():
+            with suppress(OutOfTime):
+                self._solve_alone(job, row)
 
-    def _incremental(self, reference: Any, radius: float | None, watch: Watch) -> Incremental:
-        key = int(reference) if self._question.target is None else None, radius
-        if key not in self._solvers:
+    def _solve_together(self, job: _Job) -> None:
+        answers = job.answers
+        for radius, rows in _by_radius(job, answers.status == Status.UNKNOWN):
+            labels = job.references[rows] if self._question.target is None else np.zeros(len(rows))
+            for label in set(labels.tolist()):
+                alike, solver = rows[labels == label], self._incremental(label, radius, job.watch)
+                answers.status[alike] = solver.solve(
+                    job.points, alike, answers.witnesses, job.watch
+                )
+
+    def _solve_alone(self, job: _Job, row: int) -> None:
+        job.watch.start_row()
+        space = self._space(None if job.radii is None else float(job.radii[row]))
+        witness, refutation = settle(
+            self._encoder, space, job.points[row], job.references[row], job.watch.tick, job.proof
+        )
+        job.answers.status[row] = Status.ROBUST if witness is None else Status.VULNERABLE
+        if witness is not None:
+            job.answers.witnesses[row] = witness
+        elif job.proof:
+            job.answers.evidence[row] = refutation
+
+    def _incremental(self, label: int, radius: float | None, watch: Watch) -> Incremental:
+        if (label, radius) not in self._solvers:
             if len(self._solvers) == _MOST_SOLVERS:
                 self._solvers.clear()
-            space = self._space(radius)
-            self._solvers[key] = Incremental(self._encoder, space, reference, watch.tick)
-        return self._solvers[key]
+            solver = Incremental(self._encoder, self._space(radius), label, watch.shared_tick)
+            self._solvers[label, radius] = solver
+        return self._solvers[label, radius]
 
     def _space(self, radius: float | None) -> Space:
         space = self._question.space
         return space if radius is None else space.with_radius(radius)
 
-    def _replay(
-        self, points: Floats, references: np.ndarray, radii: Floats | None, answers: Answers
-    ) -> None:
-        rows = np.flatnonzero(answers.status == Status.VULNERABLE)
-        valid = self._question.is_wrong(answers.witnesses[rows], references[rows]).all()
-        for radius in [None] if radii is None else np.unique(radii[rows]).tolist():
-            alike = rows if radii is None else rows[radii[rows] == radius]
-            valid &= self._space(radius).contains(points[alike], answers.witnesses[alike]).all()
+    def _replay(self, job: _Job) -> None:
+        """Check each witness against the models and its ball. Unmoved variables are skipped."""
+        status, witnesses, _ = job.answers
+        if not (found := status == Status.VULNERABLE).any():
+            return
+        valid = self._question.is_wrong(witnesses, job.references)[found].all()
+        moves = np.flatnonzero((witnesses != job.points).any(axis=0))
+        x, z = job.points.take(moves, axis=1), witnesses.take(moves, axis=1)
+        for radius, rows in _by_radius(job, found):
+            valid &= _narrowed(self._space(radius), moves).contains(x[rows], z[rows]).all()
         if not valid:
             raise ReplayMismatch("the SAT solver gave a point that is no counterexample")
+
+
+def _by_radius(job: _Job, chosen: Bools) -> list[tuple[float | None, Ints]]:
+    if job.radii is None:
+        return [(None, np.flatnonzero(chosen))]
+    radii = np.unique(job.radii[chosen]).tolist()
+    return [(radius, np.flatnonzero(chosen & (job.radii == radius))) for radius in radii]
+
+
+def _narrowed(space: Space, variables: Ints) -> Space:
+    """The geometry of some variables alone."""
+    arrays = {name: a for name, a in vars(space).items() if isinstance(a, np.ndarray)}
+    narrowed: dict[str, Any] = {name: array[variables] for name, array in arrays.items()}
+    return replace(space, **narrowed)

@@ -3,24 +3,36 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from robustsat.arrays import Floats
+from robustsat.arrays import Bools, Floats, Ints
 from robustsat.cnf.clauses import Clauses, Tick
 from robustsat.cnf.gates import Network
 from robustsat.cnf.query import Encoder
 from robustsat.cnf.region import Region
-from robustsat.cnf.sums import at_most
-from robustsat.sat.solver import Solver
+from robustsat.concepts.circuit import pack_columns, unpack_words
+from robustsat.question import Status
+from robustsat.sat.solver import MINICARD, Solver, TooHard
+from robustsat.sat.sweep import Sweep
+from robustsat.sat.watch import OutOfTime, Watch
 from robustsat.space import Space
 
-SOLVER = "Minicard"
+_CONFLICTS = 300  # a row that takes more is left to a solver that can learn about partial counts
+_ROWS_WORTH_A_SWEEP = 12  # it takes about as long as this many calls of the solver
+_FOLLOW_ROUNDS = 4
+
+
+def is_incremental(encoder: Encoder) -> bool:
+    """On bits and under a budget, each move that is not free costs exactly 1."""
+    space = encoder.question.space
+    return space.columns.bits and space.norm != "linf" and not encoder.has_sums
 
 
 class Incremental:
-    """For models without sums, on bits: there every move that is not free costs exactly 1.
+    """The question for one reference and one radius. A *pattern* is the truth of each atom.
 
     Each atom has an *anchor*, which is assumed to be the atom's value at x. A variable counts as
     changed when one of its atoms differs from its anchor.
@@ -28,47 +40,99 @@ class Incremental:
 
     def __init__(self, encoder: Encoder, space: Space, reference: Any, tick: Tick) -> None:
         clauses = Clauses(tick)
-        network = Network(clauses)
+        self._network = network = Network(clauses)
         region = Region(network, np.ceil(space.lower), np.floor(space.upper))
-        clauses.add([network.literal(encoder.wrong(network, encoder.place(region), reference))])
-        atoms = region.write_order()
+        self._wrong = encoder.wrong(network, encoder.place(region), reference)
+        clauses.add([network.literal(self._wrong)])
+        self._atoms = atoms = region.write_order()
         self._space = space
         self._variables = np.array([atom.variable for atom in atoms], dtype=np.intp)
         self._cuts = np.array([atom.cut for atom in atoms])
-        self._literals = np.array([atom.literal for atom in atoms], dtype=np.intp)
-        self._anchors = np.array([clauses.variable() for _ in atoms], dtype=np.intp)
+        self._frozen = ~space.movable[self._variables]
+        self._anchors: list[int] = []
         changes: dict[int, int] = {}
-        for (variable, _, literal), anchor in zip(atoms, self._anchors.tolist(), strict=True):
-            if space.cost(variable, 0.0, 1.0):
+        for (variable, _, literal), frozen in zip(atoms, self._frozen.tolist(), strict=True):
+            self._anchors.append(anchor := literal if frozen else clauses.variable())
+            if not frozen and (space.norm == "hamming" or not space.nominal[variable]):
                 changed = changes[variable] = changes.get(variable) or clauses.variable()
                 clauses.rows += [[-literal, anchor, changed], [literal, -anchor, changed]]
-        self._solver = Solver(SOLVER)
-        if space.budget is not None and space.budget < len(changes):
-            if SOLVER in ("Minicard", "Gluecard4", "Gluecard3"):
-                self._solver.add_at_most(list(changes.values()), math.floor(space.budget))
-            else:
-                g = clauses.variable()
-                clauses.add([g])
-                at_most(clauses, g, [[(1, c)] for c in changes.values()], math.floor(space.budget))
+        budget = len(changes) if space.budget is None else math.floor(space.budget)
+        self._flips = min(budget, len(changes))
+        self._solver = Solver(MINICARD)
         self._solver.catch_up(clauses.rows, tick)
+        self._solver.add_at_most(list(changes.values()), self._flips)
 
-    def witness(self, x: Floats, tick: Tick) -> Floats | None:
-        """A wrong point of the ball around x, if there is one."""
-        low, high = self._space.box(x)
-        variables, cuts = self._variables, self._cuts
-        at_x = x[variables] > cuts
-        is_open = (low[variables] <= cuts) & (cuts < high[variables])
-        pinned = np.concatenate(
-            [
-                np.where(at_x, self._anchors, -self._anchors),
-                np.where(at_x, self._literals, -self._literals)[~is_open],
-            ]
-        )
-        solution = self._solver.solve(tick, pinned.tolist())
+    def solve(self, points: Floats, rows: Ints, witnesses: Floats, watch: Watch) -> np.ndarray:
+        """The status of each of `rows`, with hard ones left unknown. Moves their `witnesses`."""
+        start = (points[:, self._variables] > self._cuts)[rows]
+        batch = _Batch(start, start.copy(), np.zeros(len(rows), dtype=np.int8))
+        sweeps = len(rows) >= _ROWS_WORTH_A_SWEEP and self._sweep is not None
+        if sweeps:
+            self._close_far_rows(batch)
+        signed_anchors = np.array(self._anchors, dtype=np.intp)
+        wait = pause = 0
+        for row in np.flatnonzero(batch.status == Status.UNKNOWN).tolist():
+            if batch.status[row]:
+                continue
+            found = self._ask(np.where(start[row], signed_anchors, -signed_anchors), watch)
+            batch.status[row] = found[0]
+            if found[1]:
+                batch.end[row] = found[1]
+                if sweeps and (wait := wait - 1) < 0:
+                    paid = self._follow(batch, found[1]) >= _ROWS_WORTH_A_SWEEP
+                    wait = pause = 0 if paid else 2 * pause + 1
+        self._move(witnesses, rows, batch)
+        return batch.status
+
+    def _ask(self, assumptions: Ints, watch: Watch) -> tuple[Status, list[bool]]:
+        watch.start_row()
+        try:
+            solution = self._solver.solve(watch.tick, assumptions.tolist(), _CONFLICTS)
+        except (OutOfTime, TooHard):
+            return Status.UNKNOWN, []
         if solution is None:
-            return None
-        above = np.array(solution)[self._literals - 1] > 0
-        z = x.copy()
-        np.maximum.at(z, variables[above], cuts[above] + 1)
-        np.minimum.at(z, variables[~above], cuts[~above])
-        return z
+            return Status.ROBUST, []
+        return Status.VULNERABLE, [solution[atom.literal - 1] > 0 for atom in self._atoms]
+
+    @cached_property
+    def _sweep(self) -> Sweep | None:
+        """Sweeps take each atom for a variable of its own, which groups of bits are not."""
+        signals = {variable: signal for signal, variable in self._network.variables.items()}
+        circuit = self._network.finish(self._wrong, [signals[a.literal] for a in self._atoms])
+        return Sweep(circuit) if not self._space.choices and Sweep.accepts(circuit) else None
+
+    def _close_far_rows(self, batch: _Batch) -> None:
+        assert self._sweep is not None
+        count = len(batch.start)
+        far = self._sweep.out_of_reach(pack_columns(batch.start), (1 << count) - 1, self._flips)
+        batch.status[unpack_words([far], count)[:, 0]] = Status.ROBUST
+
+    def _follow(self, batch: _Batch, solution: list[bool]) -> int:
+        """Try one row's solution on the open rows. Returns how many it has settled."""
+        assert self._sweep is not None
+        rows = np.flatnonzero(batch.status == Status.UNKNOWN)
+        if len(rows) < _ROWS_WORTH_A_SWEEP:
+            return 0
+        start = batch.start[rows]
+        words, done = self._sweep.follow(
+            pack_columns(start), (1 << len(rows)) - 1, solution, _FOLLOW_ROUNDS
+        )
+        end = unpack_words(words, len(rows))
+        flipped = end != start
+        settled = unpack_words([done], len(rows))[:, 0] & (flipped.sum(axis=1) <= self._flips)
+        settled &= ~flipped[:, self._frozen].any(axis=1)
+        batch.end[rows[settled]], batch.status[rows[settled]] = end[settled], Status.VULNERABLE
+        return int(settled.sum())
+
+    def _move(self, witnesses: Floats, rows: Ints, batch: _Batch) -> None:
+        """Cuts are whole numbers here, so the nearest value above one is 1 more."""
+        row, atom = np.nonzero(batch.end & ~batch.start)
+        np.maximum.at(witnesses, (rows[row], self._variables[atom]), self._cuts[atom] + 1)
+        row, atom = np.nonzero(batch.start & ~batch.end)
+        np.minimum.at(witnesses, (rows[row], self._variables[atom]), self._cuts[atom])
+
+
+class _Batch(NamedTuple):
+    start: Bools  # the pattern of each row
+    end: Bools  # that of its witness
+    status: np.ndarray

@@ -11,12 +11,12 @@ from robustsat.cnf.clauses import Tick
 from robustsat.cnf.query import Encoder, Query
 from robustsat.errors import ReplayMismatch
 from robustsat.proofs.refutation import Refutation
-from robustsat.sat.solver import Solver
+from robustsat.sat.solver import CADICAL, Solver
 from robustsat.space import Space
 
 # Most balls are settled by rough weights, on which solvers are far quicker.
 DIGITS = (7, 12, 20, 64, None)
-SOLVER = "Cadical195"
+SOLVER = CADICAL
 
 
 class Finding(NamedTuple):

@@ -10,8 +10,13 @@ from pysat import solvers
 
 from robustsat.cnf.clauses import Clause, Tick
 
+MINICARD, CADICAL = "Minicard", "Cadical195"
 _SLICE_SECONDS = 0.1
 _CLAUSES_BETWEEN_TICKS = 20_000
+
+
+class TooHard(Exception):
+    """The solver has used up the conflicts that it was given."""
 
 
 class Solver:
@@ -35,15 +40,19 @@ class Solver:
     def add_at_most(self, literals: list[int], bound: int) -> None:
         self._native.add_atmost(literals, bound)
 
-    def solve(self, tick: Tick, assumptions: Sequence[int] = ()) -> list[int] | None:
+    def solve(
+        self, tick: Tick, assumptions: Sequence[int] = (), conflicts: int | None = None
+    ) -> list[int] | None:
         """A solution, as the literal of each variable in turn; or None if there is none."""
         while True:
             tick()
             started = time.monotonic()
-            self._native.conf_budget(self._conflicts)
+            self._native.conf_budget(conflicts or self._conflicts)
             satisfiable = self._native.solve_limited(assumptions)
             if satisfiable is not None:
                 return self._native.get_model() if satisfiable else None
+            if conflicts:
+                raise TooHard
             is_short = time.monotonic() - started < _SLICE_SECONDS
             self._conflicts = self._conflicts * 2 if is_short else max(self._conflicts // 2, 50)
 

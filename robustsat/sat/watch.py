@@ -22,16 +22,21 @@ class _Cancelled(Exception):
 class Watch:
     """Work calls `tick` at the places where it may be stopped."""
 
-    def __init__(self) -> None:
+    def __init__(self, timeout: float | None = None) -> None:
+        self._timeout = math.inf if timeout is None else timeout
         self._deadline = math.inf
         self._cancelled = False
 
-    def start(self, timeout: float | None) -> None:
-        self._deadline = math.inf if timeout is None else time.monotonic() + timeout
+    def start_row(self) -> None:
+        self._deadline = time.monotonic() + self._timeout
 
-    def tick(self) -> None:
+    def shared_tick(self) -> None:
+        """The tick of work that serves all rows, and so counts against none."""
         if self._cancelled:
             raise _Cancelled
+
+    def tick(self) -> None:
+        self.shared_tick()
         if time.monotonic() > self._deadline:
             raise OutOfTime
 

@@ -1,0 +1,166 @@
+"""Concept against concept under Hamming: `rs.audit` against plain python-sat.
+
+The peer encodes both concepts once and starts a fresh solver for each point. It is timed with
+Minicard's native cardinality constraint and with CaDiCaL on a totalizer, and the faster counts.
+Our time includes building the clauses and the solver. The concepts are close to each other.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import count, product
+
+import numpy as np
+from pysat.card import CardEnc, EncType
+from pysat.solvers import Cadical195, Minicard
+
+import robustsat as rs
+from benchmarks.harness import Bench, Result
+
+ROWS = 1000
+Clauses = list[list[int]]
+Pair = tuple[rs.Concept, rs.Concept]
+
+
+def close_lists(rng: np.random.Generator, n: int, length: int) -> Pair:
+    """3-decision lists that differ in one to four labels."""
+    terms = [(rng.choice(n, 3, replace=False) + 1) * rng.choice([-1, 1], 3) for _ in range(length)]
+    ours, theirs = (
+        rs.DecisionList(zip(terms, labels, strict=True), 0, n=n)
+        for labels in close_labels(rng, length)
+    )
+    return ours, theirs
+
+
+def close_trees(rng: np.random.Generator, n: int, depth: int) -> Pair:
+    """Full trees that differ in one to four leaves."""
+    variables = rng.integers(n, size=2**depth).tolist()
+
+    def grow(labels: list[int], node: int = 1) -> object:
+        if node >= 2**depth:
+            return labels[node - 2**depth]
+        return variables[node], grow(labels, 2 * node), grow(labels, 2 * node + 1)
+
+    ours, theirs = (rs.DecisionTree(grow(labels), n) for labels in close_labels(rng, 2**depth))
+    return ours, theirs
+
+
+def close_parities(rng: np.random.Generator, n: int, size: int) -> Pair:
+    """Parities that differ in one to four variables."""
+    variables = rng.choice(n, size, replace=False)
+    return rs.Parity(variables, n=n), rs.Parity(variables[rng.integers(1, 5) :], n=n)
+
+
+def close_labels(rng: np.random.Generator, size: int) -> tuple[list[int], list[int]]:
+    labels = rng.integers(2, size=size)
+    changed = np.isin(np.arange(size), rng.choice(size, rng.integers(1, 5), replace=False))
+    return labels.tolist(), (labels ^ changed).tolist()
+
+
+FAMILIES: dict[str, Callable[[np.random.Generator, int], Pair]] = {
+    "lists of 30 rules": partial(close_lists, length=30),
+    "lists of 100 rules": partial(close_lists, length=100),
+    "trees of depth 5": partial(close_trees, depth=5),
+    "trees of depth 10": partial(close_trees, depth=10),
+    "parities of 32": partial(close_parities, size=32),
+}
+
+
+class PlainEncoding:
+    """Tseitin clauses for "the concepts differ", on variables 1 to n. Equal gates are shared."""
+
+    def __init__(self, pair: Pair) -> None:
+        self.clauses: Clauses = []
+        self.names = count(pair[0].n + 1)
+        self.gates: dict[tuple[int, int, int], int] = {}
+        self.true = next(self.names)
+        ours, theirs = map(self.concept, pair)
+        self.clauses += [[self.true], [ours, theirs], [-ours, -theirs]]
+        self.read = sorted({abs(v) for c in self.clauses for v in c if abs(v) <= pair[0].n})
+
+    def concept(self, concept: rs.Concept) -> int:
+        if isinstance(concept, rs.DecisionTree):
+            return self.tree(concept.root)
+        if isinstance(concept, rs.Parity):
+            output = self.tree(concept.bias)
+            for variable in reversed(concept.variables):
+                output = self.ite(variable + 1, -output, output)
+            return output
+        assert isinstance(concept, rs.DecisionList)
+        output = self.tree(concept.default)
+        for term, label in reversed(concept.rules):
+            output = self.ite(self.term(term), self.tree(label), output)
+        return output
+
+    def tree(self, node: object) -> int:
+        if isinstance(node, tuple):
+            return self.ite(node[0] + 1, self.tree(node[2]), self.tree(node[1]))
+        return self.true if node else -self.true
+
+    def term(self, literals: tuple[int, ...]) -> int:
+        if ("and", literals) not in self.gates:
+            gate = self.gates["and", literals] = next(self.names)
+            self.clauses += [[-gate, literal] for literal in literals]
+            self.clauses.append([gate, *(-literal for literal in literals)])
+        return self.gates["and", literals]
+
+    def ite(self, test: int, then: int, other: int) -> int:
+        if then == other:
+            return then
+        if (test, then, other) not in self.gates:
+            gate = self.gates[test, then, other] = next(self.names)
+            for (unless, branch), sign in product([(-test, then), (test, other)], [1, -1]):
+                if sign * branch != self.true:
+                    self.clauses.append([unless, -sign * gate, sign * branch])
+        return self.gates[test, then, other]
+
+
+def by_minicard(encoding: PlainEncoding, X: np.ndarray, rho: int) -> Iterator[bool]:
+    read = np.array(encoding.read)
+    for x in X:
+        with Minicard(bootstrap_with=encoding.clauses) as solver:
+            solver.add_atmost(np.where(x[read - 1], -read, read).tolist(), rho)
+            yield solver.solve() and solver.get_model() is not None
+
+
+def by_cadical(encoding: PlainEncoding, X: np.ndarray, rho: int) -> Iterator[bool]:
+    read, top = np.array(encoding.read), next(encoding.names)
+    flips = np.arange(top, top + len(read))
+    counter = CardEnc.atmost(flips.tolist(), rho, encoding=EncType.kmtotalizer).clauses
+    for x in X:
+        with Cadical195(bootstrap_with=encoding.clauses + counter) as solver:
+            solver.append_formula(np.c_[np.where(x[read - 1], read, -read), flips].tolist())
+            yield solver.solve() and solver.get_model() is not None
+
+
+def compare(bench: Bench, name: str, make: Callable[[], Pair], X: np.ndarray, rho: int) -> Result:
+    def audit(pair: Pair, rows: np.ndarray) -> list[bool]:
+        verdicts = rs.audit(pair[0], rows, rs.Hamming(rho), target=pair[1], n_jobs=1).verdicts
+        return [verdict == "vulnerable" for verdict in verdicts]
+
+    fresh = iter([make() for _ in range(3)])  # an audit leaves its solver with the concept
+    ours = bench.time(lambda: audit(next(fresh), X), lambda: audit(make(), X[:2]), repeats=3)
+    encoding, peers = PlainEncoding(make()), {}
+    for peer, solve in (("Minicard", by_minicard), ("CaDiCaL", by_cadical)):
+        start, verdicts = bench.clock(), []
+        for verdict in solve(encoding, X, rho):
+            verdicts.append(verdict)
+            if bench.clock() - start > min(peers.values(), default=np.inf):
+                break  # it has already lost
+        peers[peer] = bench.clock() - start
+        if verdicts != ours.value[: len(verdicts)]:
+            raise AssertionError(f"{name}: our verdicts differ from {peer}'s")
+    peer = min(peers, key=peers.__getitem__)
+    note = f"{sum(ours.value)} vulnerable; {peer} was the faster"
+    return Result(name, ours.seconds, "plain PySAT", peers[peer], len(X), note=note)
+
+
+def run(bench: Bench) -> Iterator[Result]:
+    for number, (family, n, rho) in enumerate(product(FAMILIES, (64, 784), (2, 8))):
+        if bench.wants(name := f"{family}, n = {n}, ρ = {rho}"):
+            X = np.random.default_rng(bench.seed).integers(2, size=(bench.rows(ROWS), n))
+            seed = [bench.seed, number]
+
+            def make(family: str = family, n: int = n, seed: list[int] = seed) -> Pair:
+                return FAMILIES[family](np.random.default_rng(seed), n)
+
+            yield compare(bench, name, make, X, rho)
