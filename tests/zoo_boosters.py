@@ -3,6 +3,7 @@
 `MODELS[name](rng)` gives a fitted model and its training rows, in two to four columns.
 """
 
+import warnings
 from functools import partial
 
 import catboost
@@ -89,7 +90,8 @@ def lgb(rng, task=2, data=grid, bare=False, labels=None, **options):
     fit = {"categorical_feature": [0]} if data is codes else {}
     if "early_stopping_round" in options:
         fit["eval_set"] = [(X, rng.permutation(y))]
-    model.fit(X, y, **fit)
+    with warnings.catch_warnings(action="ignore"):  # eval_set's successors are new in LightGBM 4.7
+        model.fit(X, y, **fit)
     return model.booster_ if bare else model, X
 
 

@@ -174,5 +174,5 @@ def _flatten(trees: list[Json], width: int) -> tuple[Splits, Ints, Ints, list[fl
 
 def _with_last_leaf(nodes: Nodes, values: Floats) -> Nodes:
     """One more tree, a lone leaf: CatBoost adds its bias last."""
-    leaf = ([LEAF], [0.0], [LEAF], [LEAF], [False], [values])
-    return Nodes(*(np.concatenate(pair) for pair in zip(nodes, leaf, strict=False)))
+    leaf: Any = ([LEAF], [0.0], [LEAF], [LEAF], [False], [values])
+    return Nodes._make([*map(np.concatenate, zip(nodes[:-1], leaf, strict=True)), {}])

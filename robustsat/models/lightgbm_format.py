@@ -6,6 +6,7 @@ import json
 import math
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -26,7 +27,7 @@ _ZERO_HOLE = (math.nextafter(-_ZERO, -math.inf), _ZERO)
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2  # bits of decision_type; the next two say what is missing:
 _NOTHING, _ZERO_OR_NAN, _NAN = 0, 1, 2
 _PLAIN = "custom regression regression_l1 huber fair quantile mape lambdarank rank_xendcg"
-_LINKS = {
+_LINKS: dict[str, Callable[[float], rules.Link]] = {
     **dict.fromkeys(_PLAIN.split(), rules.Mean),
     **dict.fromkeys(["poisson", "gamma", "tweedie"], rules.Exp),
     "cross_entropy": rules.Sigmoid,
@@ -35,9 +36,12 @@ _LINKS = {
 
 
 def ensemble_from_text(
-    text: str, source: str = "LightGBM file", classifier: bool | None = None
+    text: str, source: str = "LightGBM file", classifier: bool | None = None, sparse: bool = False
 ) -> Ensemble:
-    """The model as a classifier or a regressor; by default, as its objective suggests."""
+    """The model as a classifier or a regressor; by default, as its objective suggests.
+
+    With `sparse`, it is the model of rows that arrive in a sparse matrix.
+    """
     body, end, footer = text.partition("\nend of trees")
     if not end or not _is_whole(footer):
         raise InputError("the LightGBM model ends early")
@@ -52,7 +56,7 @@ def ensemble_from_text(
         raise UnsupportedModel("LightGBM's linear trees (linear_tree=True) are unsupported")
     divisor = max(len(trees) // n_sums, 1) if "average_output" in header else 1
     rule = _rule(header.get("objective", "custom"), n_sums, float(divisor), classifier)
-    nodes, sizes, columns = _read_trees(trees, header, footer)
+    nodes, sizes, columns = _read_trees(trees, header, footer, sparse)
     return Ensemble(
         *build_concatenated(nodes, sizes, len(columns)),
         output=np.arange(max(len(trees), 1), dtype=np.int32) % n_sums,
@@ -105,14 +109,16 @@ def _rule(objective: str, n_sums: int, divisor: float, classifier: bool | None) 
 def _joined(trees: list[Fields], key: str, counts: Ints, dtype: type) -> np.ndarray:
     """One line of numbers from every tree, end to end."""
     lines = [tree.get(key, "").strip() for tree in trees]
-    array = np.array(" ".join(lines).split(), dtype=dtype)
+    array: np.ndarray = np.array(" ".join(lines).split(), dtype=dtype)
     found = [line.count(" ") + bool(line) for line in lines]
     if found != counts.tolist() or len(array) != counts.sum():
         raise InputError(f"got a tree whose {key} does not match its num_leaves")
     return array
 
 
-def _read_trees(trees: list[Fields], header: Fields, footer: str) -> tuple[Nodes, Ints, Columns]:
+def _read_trees(
+    trees: list[Fields], header: Fields, footer: str, sparse: bool
+) -> tuple[Nodes, Ints, Columns]:
     """Each tree's splits and then its leaves, which LightGBM numbers apart."""
     leaves = np.array([tree["num_leaves"] for tree in trees], dtype=np.int64)
     leaf_values = _joined(trees, "leaf_value", leaves, np.float64)
@@ -135,7 +141,7 @@ def _read_trees(trees: list[Fields], header: Fields, footer: str) -> tuple[Nodes
     threshold = spread(_joined(trees, "threshold", splits, np.float64), 0)
     nodes = Nodes(
         spread(feature, LEAF),
-        _around_zero(threshold),
+        _around_zero(threshold, kinds, sparse),
         spread(np.where(left < 0, first_leaf + ~left, left), LEAF),
         spread(np.where(right < 0, first_leaf + ~right, right), LEAF),
         _nan_goes_left(kinds, threshold),
@@ -147,10 +153,11 @@ def _read_trees(trees: list[Fields], header: Fields, footer: str) -> tuple[Nodes
     return nodes._replace(cuts=_special_cuts(nodes, kinds, code_sets, columns)), sizes, columns
 
 
-def _around_zero(threshold: Floats) -> Floats:
-    """Inputs that are taken as 0 all go where 0 goes."""
+def _around_zero(threshold: Floats, kinds: Ints, sparse: bool) -> Floats:
+    """Tiny inputs all go one way: in a dense row they become 0, and they count as a missing 0."""
     low, high = _ZERO_HOLE
-    return np.where(np.abs(threshold) <= _ZERO, np.where(threshold < 0, low, high), threshold)
+    moved = (np.abs(threshold) <= _ZERO) & ((kinds >> 2 == _ZERO_OR_NAN) | (not sparse))
+    return np.where(moved, np.where(threshold < 0, low, high), threshold)
 
 
 def _nan_goes_left(kinds: Ints, threshold: Floats) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,18 +17,18 @@ from robustsat.models.lightgbm_format import ensemble_from_text
 from robustsat.models.origin import unsupported
 
 
-def read(model: Any) -> Ensemble:
+def read(model: Any, sparse: bool = False) -> Ensemble:
     """The exact form of a fitted model. It predicts live through a private, one-thread copy."""
     is_bare = isinstance(model, lightgbm.Booster)
     # The text stops at the best iteration, as predict does.
     text = (model if is_bare else _booster_of(model)).model_to_string()
     classifier = None if is_bare else isinstance(model, lightgbm.LGBMClassifier)
-    ensemble = ensemble_from_text(text, type(model).__name__, classifier)
+    ensemble = ensemble_from_text(text, type(model).__name__, classifier, sparse)
     if classifier:
         if len(model.classes_) != (choices := max(len(ensemble.base), 2)):
             raise unsupported(model, f"it has {len(model.classes_)} labels for {choices} classes")
         ensemble = replace(ensemble, classes=np.array(model.classes_))
-    scores = partial(lightgbm.Booster(model_str=text).predict, num_threads=1)
+    scores: Callable[..., Any] = partial(lightgbm.Booster(model_str=text).predict, num_threads=1)
     predict = scores if ensemble.classes is None else partial(_labels, scores, ensemble.classes)
     return with_live(ensemble, predict, partial(scores, raw_score=True))
 

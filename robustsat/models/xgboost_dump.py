@@ -18,6 +18,7 @@ from robustsat.models.rules import Link
 from robustsat.models.trees import LEAF
 from robustsat.models.xgboost_objectives import classifies, rule_of
 
+_Row = tuple[Any, Any, int, int, bool]
 _POSITION = re.compile(r"f[0-9]+")
 
 
@@ -70,9 +71,10 @@ def _checked_base(base_margin: ArrayLike | None) -> np.ndarray:
     return base
 
 
-def _flatten(root: dict[str, Any]) -> list[tuple[Any, Any, int, int, bool]]:
+def _flatten(root: dict[str, Any]) -> list[_Row]:
     """Each node's feature, threshold or value, children and way for NaN, parents first."""
-    queue, rows = [root], []
+    queue = [root]
+    rows: list[_Row] = []
     for node in queue:
         if "leaf" in node:
             rows.append((None, node["leaf"], LEAF, LEAF, False))

@@ -167,7 +167,8 @@ def _weigh(nodes: Nodes, sizes: list[int], weights: Floats, bases: Floats | None
 
 def _read_code_sets(trees: list[Json], nodes: Nodes) -> dict[int, set[int]]:
     """The codes that go right at each categorical split."""
-    sets, start = {}, 0
+    sets: dict[int, set[int]] = {}
+    start = 0
     for tree in trees:
         size, listed = len(tree["left_children"]), tree.get("categories_nodes", ())
         if len(listed) != np.count_nonzero(tree.get("split_type", ())):
@@ -192,7 +193,7 @@ def _sets_of(tree: Json, size: int) -> dict[int, set[int]]:
 
 
 def _by_feature(code_sets: dict[int, set[int]], nodes: Nodes) -> dict[int, set[int]]:
-    mentioned = defaultdict(set)
+    mentioned: dict[int, set[int]] = defaultdict(set)
     for node, codes in code_sets.items():
         mentioned[int(nodes.feature[node])] |= codes
     return mentioned

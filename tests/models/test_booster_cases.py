@@ -8,10 +8,12 @@ import pytest
 import xgboost
 from catboost import CatBoostClassifier, CatBoostRanker, CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRanker, LGBMRegressor
+from scipy.sparse import csr_matrix
 from xgboost import XGBClassifier, XGBRanker, XGBRegressor
 
 import robustsat as rs
-from tests.models.test_boosters import assert_reproduces
+from robustsat.models import lightgbm_reader
+from tests.models.test_boosters import assert_reproduces, hard_rows
 from tests.zoo_boosters import cat, codes, frame, gaps, grid, lgb, reals, xgb
 
 QUIET = {"verbose": False, "allow_writing_files": False, "thread_count": 1, "iterations": 2}
@@ -183,10 +185,22 @@ def test_unusual_settings_are_exact(rng, fit, options):
     assert_reproduces(rs.load(model), model, X)
 
 
+@pytest.mark.parametrize("zero_as_missing", [False, True])
+def test_lightgbm_keeps_tiny_values_in_sparse_rows(rng, zero_as_missing):
+    source, X = lgb(rng, "real", num_leaves=16, zero_as_missing=zero_as_missing)
+    dense, sparse = rs.load(source), lightgbm_reader.read(source, sparse=True)
+    rows = hard_rows(sparse, X)
+    np.testing.assert_array_equal(sparse.predict(rows), source.predict(csr_matrix(rows)))
+    assert (dense.predict(rows) == sparse.predict(rows)).all() == zero_as_missing
+
+
 def test_rankers_are_regressors(rng):
     X, y, groups = grid(rng), rng.integers(3, size=80), np.repeat([0, 1], 40)
     for model in (
         XGBRanker(n_estimators=2).fit(X, y, qid=groups),
+        XGBRanker(n_estimators=2, objective="rank:pairwise").fit(X, y, qid=groups),
+        XGBRanker(n_estimators=2, objective="rank:map").fit(X, y > 0, qid=groups),
+        LGBMRanker(n_estimators=2, objective="rank_xendcg", verbose=-1).fit(X, y, group=[40, 40]),
         LGBMRanker(n_estimators=2, verbose=-1).fit(X, y, group=[40, 40]),
         CatBoostRanker(**QUIET).fit(X, y, group_id=groups),
     ):

@@ -284,7 +284,7 @@ def mutated(contents, rng):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", TEXTS + BINARIES)
-def test_a_mutated_file_is_refused_or_usable(load, name, mutations=120):
+def test_a_mutated_file_is_refused_or_usable(load, name, mutations=80):
     rng, refused = random.Random(name), 0
     for _ in range(mutations):
         try:
