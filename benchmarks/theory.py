@@ -13,7 +13,7 @@ from robustsat import theory
 
 
 def run(bench: Bench) -> Iterator[Result]:
-    for n in (6, 12) if bench.quick else (6, 12, 18, 24):
+    for n in (6, 12) if bench.quick else (6, 12, 18, 21, 24):
         if bench.wants(name := f"risk, close 3-decision lists, n = {n}"):
             yield against_enumeration(bench, name, n)
     for name, prepare in JOBS.items():
@@ -26,7 +26,7 @@ def run(bench: Bench) -> Iterator[Result]:
 
 
 def against_enumeration(bench: Bench, name: str, n: int) -> Result:
-    pairs = [close_lists(n, n, 3, Random(bench.seed + trial)) for trial in range(6)]
+    pairs = [close_lists(n, n, 3, Random(bench.seed + trial)) for trial in range(11)]
     spare = pairs.pop()  # warming up on another pair leaves nothing cached for the timed ones
 
     def timed(risk: Callable[..., Fraction]) -> Any:

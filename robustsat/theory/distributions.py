@@ -19,7 +19,7 @@ import numpy as np
 from robustsat.arrays import Bools, Ints
 from robustsat.concepts import Concept, Conjunction, Dictator
 from robustsat.concepts.base import MAX_VARIABLES, checked_bit, checked_list, checked_position
-from robustsat.concepts.circuit import pack_columns, unpack_word
+from robustsat.concepts.circuit import pack_columns, unpack_word, unpack_words
 from robustsat.errors import InputError, LimitExceeded
 from robustsat.theory.arguments import Seed, bits, fraction, generator, whole
 from robustsat.theory.diagrams import NODE_BUDGET, Diagram, Node, with_diagram
@@ -219,10 +219,7 @@ class Table(Distribution):
     @cached_property
     def points(self) -> Bools:
         """The support, as rows in the order of `weights`."""
-        size = (self.n + 7) // 8
-        packed = b"".join(point.to_bytes(size, "little") for point in self.weights)
-        rows = np.frombuffer(packed, np.uint8).reshape(-1, size)
-        return np.unpackbits(rows, axis=1, count=self.n, bitorder="little").astype(bool)
+        return unpack_words(list(self.weights), self.n).T
 
     def weigh(self, diagram: Diagram, points: Node) -> Fraction:
         inside = diagram.contains(points, self.points)

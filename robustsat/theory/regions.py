@@ -8,11 +8,12 @@ from functools import cache, lru_cache, reduce
 from operator import and_, or_
 from typing import Any
 
-from robustsat.concepts import Concept, DecisionTree
+from robustsat.concepts import Concept, DecisionList, DecisionTree
 from robustsat.errors import InputError, LimitExceeded
-from robustsat.theory.distributions import Distribution, checked_distribution
+from robustsat.theory.distributions import Distribution, Uniform, checked_distribution
 
-MAX_REGION_BITS = 16
+MAX_REGION_BITS = 18
+_CACHED_BITS = 4  # claims run through every region of so few bits, many times over
 
 
 class Region:
@@ -34,12 +35,24 @@ class Region:
     @staticmethod
     def of(concept: Concept | Region) -> Region:
         """Where a concept is 1."""
-        return concept if isinstance(concept, Region) else _region_of(concept)
+        if isinstance(concept, Region):
+            return concept
+        n = concept.n
+        if not isinstance(concept, DecisionList):
+            everything, where = _everything(n), _literals(n)
+            variables = [where[signal] for signal in range(1, n + 1)]
+            return Region(concept.circuit.evaluate_words(variables, everything), n)
+        members = _everything(n) * concept.default  # a list's circuit takes longer to build
+        for term, label in reversed(concept.rules):
+            members |= (fired := _term_table(term, n))
+            if not label:
+                members ^= fired
+        return Region(members, n)
 
     @staticmethod
     def of_term(literals: Iterable[int], n: int) -> Region:
         """Where all of these DIMACS literals hold."""
-        return Region.of_cnf(([literal] for literal in literals), n)
+        return Region(_term_table(literals, n), n)
 
     @staticmethod
     def of_cnf(clauses: Iterable[Iterable[int]], n: int) -> Region:
@@ -50,7 +63,8 @@ class Region:
 
     def neighbourhood(self, rho: int) -> Region:
         """The points within `rho` flips of this region."""
-        return _neighbourhood(self.members, self.n, min(rho, self.n))
+        widen = _widened_before if self.n <= _CACHED_BITS else _widened
+        return widen(self.members, self.n, rho)
 
     def flipped(self, variable: int) -> Region:
         """The mirror image in one variable."""
@@ -59,17 +73,17 @@ class Region:
 
     def mass(self, distribution: Distribution | None = None) -> Fraction:
         """Its probability; by default, under the uniform distribution."""
-        if distribution is None:
+        if distribution is None or isinstance(checked_distribution(distribution, self.n), Uniform):
             return Fraction(self.members.bit_count(), 1 << self.n)
-        table, members = checked_distribution(distribution, self.n).table, self.members
-        return Fraction(sum([w for x, w in table.weights.items() if members >> x & 1]), table.total)
+        table, digits = distribution.table, self._digits()
+        return Fraction(sum([w for x, w in table.weights.items() if digits[x] == "1"]), table.total)
 
     def is_constant(self) -> bool:
         return self.members in (0, _everything(self.n))
 
     def concept(self) -> DecisionTree:
         """The same function as a concept."""
-        trees: list[Any] = [self.members >> x & 1 for x in range(1 << self.n)]
+        trees: list[Any] = list(map(int, self._digits()))
         for variable in range(self.n):
             pairs = zip(trees[::2], trees[1::2], strict=True)
             trees = [zero if zero == one else (variable, zero, one) for zero, one in pairs]
@@ -100,7 +114,7 @@ class Region:
         return bool(self.members >> point & 1)
 
     def __iter__(self) -> Iterator[int]:
-        return (point for point in range(1 << self.n) if self.members >> point & 1)
+        return (point for point, digit in enumerate(self._digits()) if digit == "1")
 
     def __len__(self) -> int:
         return self.members.bit_count()
@@ -111,6 +125,10 @@ class Region:
     def __str__(self) -> str:
         """The points, each written from x0 on."""
         return "{" + ", ".join(f"{point:0{self.n}b}"[::-1] for point in self) + "}"
+
+    def _digits(self) -> str:
+        """A "0" or a "1" for each point."""
+        return f"{self.members:0{1 << self.n}b}"[::-1]
 
     def _fitting(self, other: Region) -> int:
         if other.n != self.n:
@@ -139,21 +157,27 @@ def _everything(n: int) -> int:
 @cache
 def _literals(n: int) -> dict[int, int]:
     """The truth table of each DIMACS literal."""
-    zeros = {-i - 1: _everything(n) // ((1 << (1 << i)) + 1) for i in range(n)}
-    return zeros | {-literal: table ^ _everything(n) for literal, table in zeros.items()}
+    everything, half = _everything(n), (1 << n) // 2
+    if n == 0:
+        return {}
+    tables = {literal: table << half | table for literal, table in _literals(n - 1).items()}
+    return tables | {-n: everything >> half, n: everything >> half << half}
 
 
-@lru_cache(maxsize=2048)
-def _region_of(concept: Concept) -> Region:
-    variables = [_literals(concept.n)[i + 1] for i in range(concept.n)]
-    return Region(concept.circuit.evaluate_words(variables, _everything(concept.n)), concept.n)
+def _term_table(literals: Iterable[int], n: int) -> int:
+    return reduce(and_, map(_literals(n).__getitem__, literals), _everything(n))
 
 
-@lru_cache(maxsize=2048)
-def _neighbourhood(members: int, n: int, rho: int) -> Region:
+def _widened(members: int, n: int, rho: int) -> Region:
     if rho < 0:
         raise InputError(f"got rho = {rho}; expected a whole number of at least 0")
-    if rho == 0:
-        return Region(members, n)
-    inner = _neighbourhood(members, n, rho - 1)
-    return reduce(or_, map(inner.flipped, range(n)), inner)
+    where = _literals(n)
+    for _ in range(min(rho, n)):
+        inner = members
+        for variable in range(n):
+            zeros, step = where[-variable - 1], 1 << variable
+            members |= (inner & zeros) << step | inner >> step & zeros
+    return Region(members, n)
+
+
+_widened_before = lru_cache(maxsize=4096)(_widened)

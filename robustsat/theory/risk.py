@@ -15,9 +15,10 @@ from robustsat.theory.diagrams import NODE_BUDGET, Diagram, Node, with_diagram
 from robustsat.theory.distributions import Distribution, Image, Uniform, checked_distribution
 from robustsat.theory.ensembles import class_sets, tested_variables
 from robustsat.theory.orders import variable_order
-from robustsat.theory.regions import Region, constant_loss, exact_loss
+from robustsat.theory.regions import MAX_REGION_BITS, Region, constant_loss, exact_loss
 
-TRUTH_TABLE_BITS = 10  # up to here, a truth table is quicker than setting up a diagram
+# Up to here a truth table beats a diagram: if its points are weighed, and if they are counted.
+WEIGHED_TABLE_BITS, COUNTED_TABLE_BITS = 9, MAX_REGION_BITS
 _LOSSES = {"exact": exact_loss, "constant": constant_loss}
 
 
@@ -52,8 +53,7 @@ def robust_risk(
     Fraction(63, 64)
     """
     rho, kind = whole("rho", rho), _checked_kind(kind)
-    # An image may be tiny and still come from more points than a table can hold.
-    if _are_tiny(h, c) and not isinstance(distribution, Image):
+    if _suit_truth_tables(h, c, distribution):
         return _LOSSES[kind](h, c, rho).mass(distribution)
     h, c = _read_pair(h, c)
     weights = _or_uniform(distribution, len(h.columns))
@@ -147,9 +147,12 @@ def _checked_kind(kind: Any) -> str:
     return kind
 
 
-def _are_tiny(h: Any, c: Any) -> bool:
+def _suit_truth_tables(h: Any, c: Any, distribution: Distribution | None) -> bool:
+    if isinstance(distribution, Image):  # it may come from more points than a table can hold
+        return False
+    counted = distribution is None or isinstance(distribution, Uniform)
     both_boolean = isinstance(h, Region | Concept) and isinstance(c, Region | Concept)
-    return both_boolean and h.n == c.n <= TRUTH_TABLE_BITS
+    return both_boolean and h.n == c.n <= (COUNTED_TABLE_BITS if counted else WEIGHED_TABLE_BITS)
 
 
 def _or_uniform(distribution: Distribution | None, n: int) -> Distribution:

@@ -117,7 +117,7 @@ def test_theorem_5_distribution_at_large_n():
         (lambda: theory.random_log_lipschitz(50, 2), "the limit"),
         (lambda: theory.theorem_5_distribution(*[rs.Dictator(0, 2)] * 2, 0.1), "non-trivial"),
         (lambda: Region(0, 2) & Region(0, 3), "2 and 3 bits"),
-        (lambda: Region.of(rs.Dictator(0, 17)), "the limit is 16"),
+        (lambda: Region.of(rs.Dictator(0, 19)), "the limit is 18"),
     ],
 )
 def test_bad_input(make, message):

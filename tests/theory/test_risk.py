@@ -21,7 +21,8 @@ KINDS = ("exact", "constant")
 
 @pytest.fixture(params=["truth tables", "diagrams", "reordered diagrams"])
 def every_method(request, monkeypatch):
-    monkeypatch.setattr(theory.risk, "TRUTH_TABLE_BITS", 14 * (request.param == "truth tables"))
+    for limit in ("WEIGHED_TABLE_BITS", "COUNTED_TABLE_BITS"):
+        monkeypatch.setattr(theory.risk, limit, 14 * (request.param == "truth tables"))
     if request.param == "reordered diagrams":
         monkeypatch.setattr(diagrams, "_TRIAL_CAPACITY", 8)
 

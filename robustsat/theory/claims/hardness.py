@@ -12,12 +12,12 @@ from robustsat.theory.checker import Compare, Given, claim
 from robustsat.theory.claims.statement import Standing, Statement, bound
 from robustsat.theory.distributions import Distribution, Table, Uniform
 from robustsat.theory.reduction import MajorityEncoding
-from robustsat.theory.regions import MAX_REGION_BITS, Region, constant_loss, exact_loss
+from robustsat.theory.regions import Region, constant_loss, exact_loss
 
 
 def _budgets(n: int) -> list[int]:
-    """The k up to 2 whose lifted cube is small enough."""
-    return [k for k in range(3) if MajorityEncoding(n, k).lifted_n <= MAX_REGION_BITS]
+    """The k up to 2 whose lifted cube has at most 16 bits."""
+    return [k for k in range(3) if MajorityEncoding(n, k).lifted_n <= 16]
 
 
 @lru_cache(maxsize=1024)
