@@ -8,6 +8,7 @@ Our time includes building the clauses and the solver. The concepts are close to
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count, product
+from typing import Any
 
 import numpy as np
 from pysat.card import CardEnc, EncType
@@ -17,6 +18,8 @@ import robustsat as rs
 from benchmarks.harness import Bench, Result
 
 ROWS = 1000
+PEER_SECONDS = 3.0  # for a workload; a peer that is stopped counts at the time that it has used
+PEER_CONFLICTS = 100_000  # for a row
 Clauses = list[list[int]]
 Pair = tuple[rs.Concept, rs.Concept]
 
@@ -71,7 +74,7 @@ class PlainEncoding:
     def __init__(self, pair: Pair) -> None:
         self.clauses: Clauses = []
         self.names = count(pair[0].n + 1)
-        self.gates: dict[tuple[int, int, int], int] = {}
+        self.gates: dict[tuple[Any, ...], int] = {}
         self.true = next(self.names)
         ours, theirs = map(self.concept, pair)
         self.clauses += [[self.true], [ours, theirs], [-ours, -theirs]]
@@ -114,53 +117,64 @@ class PlainEncoding:
         return self.gates[test, then, other]
 
 
-def by_minicard(encoding: PlainEncoding, X: np.ndarray, rho: int) -> Iterator[bool]:
+def is_vulnerable(solver: Any) -> bool | None:
+    """None if the solver gives up. Like an audit, it fetches the counterexample."""
+    solver.conf_budget(PEER_CONFLICTS)
+    return solver.solve_limited() and bool(solver.get_model())
+
+
+def by_minicard(encoding: PlainEncoding, X: np.ndarray, rho: int) -> Iterator[bool | None]:
     read = np.array(encoding.read)
-    for x in X:
+    for flips in np.where(X[:, read - 1], -read, read).tolist():
         with Minicard(bootstrap_with=encoding.clauses) as solver:
-            solver.add_atmost(np.where(x[read - 1], -read, read).tolist(), rho)
-            yield solver.solve() and solver.get_model() is not None
+            solver.add_atmost(flips, rho)
+            yield is_vulnerable(solver)
 
 
-def by_cadical(encoding: PlainEncoding, X: np.ndarray, rho: int) -> Iterator[bool]:
+def by_cadical(encoding: PlainEncoding, X: np.ndarray, rho: int) -> Iterator[bool | None]:
     read, top = np.array(encoding.read), next(encoding.names)
     flips = np.arange(top, top + len(read))
     counter = CardEnc.atmost(flips.tolist(), rho, encoding=EncType.kmtotalizer).clauses
     for x in X:
         with Cadical195(bootstrap_with=encoding.clauses + counter) as solver:
             solver.append_formula(np.c_[np.where(x[read - 1], read, -read), flips].tolist())
-            yield solver.solve() and solver.get_model() is not None
+            yield is_vulnerable(solver)
+
+
+def time_peer(bench: Bench, answers: Iterator[bool | None], ours: list[bool]) -> tuple[int, float]:
+    """How many rows the peer leaves unsolved, and its time."""
+    start, solved = bench.clock(), 0
+    for theirs, expected in zip(answers, ours, strict=True):
+        if theirs not in (None, expected):
+            raise AssertionError("our verdict differs from the peer's")
+        solved += theirs is not None
+        if bench.clock() - start > PEER_SECONDS:
+            break
+    return len(ours) - solved, bench.clock() - start
 
 
 def compare(bench: Bench, name: str, make: Callable[[], Pair], X: np.ndarray, rho: int) -> Result:
-    def audit(pair: Pair, rows: np.ndarray) -> list[bool]:
-        verdicts = rs.audit(pair[0], rows, rs.Hamming(rho), target=pair[1], n_jobs=1).verdicts
-        return [verdict == "vulnerable" for verdict in verdicts]
+    def audit(pair: Pair, rows: np.ndarray) -> rs.Audit:
+        return rs.audit(pair[0], rows, rs.Hamming(rho), target=pair[1], n_jobs=1)
 
     fresh = iter([make() for _ in range(3)])  # an audit leaves its solver with the concept
     ours = bench.time(lambda: audit(next(fresh), X), lambda: audit(make(), X[:2]), repeats=3)
-    encoding, peers = PlainEncoding(make()), {}
-    for peer, solve in (("Minicard", by_minicard), ("CaDiCaL", by_cadical)):
-        start, verdicts = bench.clock(), []
-        for verdict in solve(encoding, X, rho):
-            verdicts.append(verdict)
-            if bench.clock() - start > min(peers.values(), default=np.inf):
-                break  # it has already lost
-        peers[peer] = bench.clock() - start
-        if verdicts != ours.value[: len(verdicts)]:
-            raise AssertionError(f"{name}: our verdicts differ from {peer}'s")
-    peer = min(peers, key=peers.__getitem__)
-    note = f"{sum(ours.value)} vulnerable; {peer} was the faster"
-    return Result(name, ours.seconds, "plain PySAT", peers[peer], len(X), note=note)
+    vulnerable = [verdict == "vulnerable" for verdict in ours.value.verdicts]
+    encoding = PlainEncoding(make())
+    (unsolved, seconds), solver = min(
+        (time_peer(bench, solve(encoding, X, rho), vulnerable), solver)
+        for solver, solve in (("Minicard", by_minicard), ("CaDiCaL", by_cadical))
+    )
+    note = f"{sum(vulnerable)} vulnerable; {solver} was the faster"
+    return Result(name, ours.seconds, "plain PySAT", seconds, len(X), 0, unsolved, note)
 
 
 def run(bench: Bench) -> Iterator[Result]:
     for number, (family, n, rho) in enumerate(product(FAMILIES, (64, 784), (2, 8))):
         if bench.wants(name := f"{family}, n = {n}, ρ = {rho}"):
             X = np.random.default_rng(bench.seed).integers(2, size=(bench.rows(ROWS), n))
-            seed = [bench.seed, number]
+            yield compare(bench, name, partial(make_pair, family, n, [bench.seed, number]), X, rho)
 
-            def make(family: str = family, n: int = n, seed: list[int] = seed) -> Pair:
-                return FAMILIES[family](np.random.default_rng(seed), n)
 
-            yield compare(bench, name, make, X, rho)
+def make_pair(family: str, n: int, seed: list[int]) -> Pair:
+    return FAMILIES[family](np.random.default_rng(seed), n)

@@ -28,6 +28,7 @@ class Concept(ABC):
     """
 
     kind: ClassVar[str]  # its name in files
+    n: int
 
     def __init__(self, n: int) -> None:
         if not isinstance(n, Integral) or isinstance(n, bool) or n < 1:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -109,15 +108,14 @@ class SatEngine:
         return space if radius is None else space.with_radius(radius)
 
     def _replay(self, job: _Job) -> None:
-        """Check each witness against the models and its ball. Unmoved variables are skipped."""
+        """Check each witness against the models and its ball."""
         status, witnesses, _ = job.answers
         if not (found := status == Status.VULNERABLE).any():
             return
         valid = self._question.is_wrong(witnesses, job.references)[found].all()
-        moves = np.flatnonzero((witnesses != job.points).any(axis=0))
-        x, z = job.points.take(moves, axis=1), witnesses.take(moves, axis=1)
         for radius, rows in _by_radius(job, found):
-            valid &= _narrowed(self._space(radius), moves).contains(x[rows], z[rows]).all()
+            taken = slice(None) if radius is None else rows  # a slice saves copying the rows
+            valid &= self._space(radius).contains(job.points[taken], witnesses[taken]).all()
         if not valid:
             raise ReplayMismatch("the SAT solver gave a point that is no counterexample")
 
@@ -127,10 +125,3 @@ def _by_radius(job: _Job, chosen: Bools) -> list[tuple[float | None, Ints]]:
         return [(None, np.flatnonzero(chosen))]
     radii = np.unique(job.radii[chosen]).tolist()
     return [(radius, np.flatnonzero(chosen & (job.radii == radius))) for radius in radii]
-
-
-def _narrowed(space: Space, variables: Ints) -> Space:
-    """The geometry of some variables alone."""
-    arrays = {name: a for name, a in vars(space).items() if isinstance(a, np.ndarray)}
-    narrowed: dict[str, Any] = {name: array[variables] for name, array in arrays.items()}
-    return replace(space, **narrowed)
