@@ -218,7 +218,7 @@ class Columns:
         if hasattr(type(X), "toarray"):
             raise InputError("got a sparse matrix, whose absent entries may mean 0 or missing; "
                              "expected dense rows")  # fmt: skip
-        if isinstance(X, np.ndarray) and hasattr(X, "filled"):  # a masked array
+        if type(X).__name__ == "MaskedArray":  # importing numpy.ma would slow every start
             X = X.astype(object).filled(np.nan)
         try:
             return np.asarray(X, dtype=object if self.categories else None)

@@ -69,8 +69,7 @@ def build_concatenated(nodes: Nodes, sizes: ArrayLike, n_features: int) -> tuple
     _check_lengths(nodes, int(sizes.sum()))
     if not len(sizes):
         return _zero_leaf(nodes.values)
-    roots = np.cumsum(sizes) - sizes
-    nodes, roots = _link(nodes, roots, sizes)
+    nodes, roots = _link(nodes, np.cumsum(sizes) - sizes, sizes)
     is_leaf = nodes.left == LEAF
     feature = np.where(is_leaf, LEAF, nodes.feature)
     stray = ~is_leaf & ((feature < 0) | (feature >= n_features))
@@ -119,6 +118,12 @@ def category_cuts(goes_left: ArrayLike) -> Floats:
     """
     changes = np.flatnonzero(np.diff(np.asarray(goes_left, dtype=bool), prepend=True))
     return changes - 0.5 if len(changes) else np.array([np.inf])
+
+
+def renumbered(features: Ints, columns: Ints) -> Ints:
+    """`columns[features]`. A feature out of range becomes -1, which no split may have."""
+    known = (features >= 0) & (features < len(columns))
+    return np.where(known, columns.take(features, mode="clip"), -1)
 
 
 def _widen(values: Floats) -> Floats:

@@ -53,7 +53,11 @@ class Ensemble:
 
     def predict(self, X: Any) -> np.ndarray:
         """What the source model predicts for these rows, as float64."""
-        decided = self.decide(self.columns.encode(X).values)
+        return self.predict_from(self.sums(self.columns.encode(X).values))
+
+    def predict_from(self, sums: Floats) -> np.ndarray:
+        """The labels, or a regressor's outputs, that these sums lead to."""
+        decided: np.ndarray = self.rule.apply(sums)
         return decided if self.classes is None else self.classes[decided]
 
     @cached_property

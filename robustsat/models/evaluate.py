@@ -33,6 +33,11 @@ class Program(NamedTuple):
 
     @classmethod
     def of(cls, trees: Trees, values: Floats, output: Ints, base: Floats) -> Program:
+        if (
+            len(output) != len(trees.roots)
+            or not 0 <= output.min() <= output.max() <= len(base) - values.shape[1]
+        ):
+            raise InputError(f"got trees that do not each feed some of the {len(base)} sums")
         is_leaf, count = trees.feature == LEAF, len(trees.cuts)
         entry = np.where(is_leaf, count - 1 + np.cumsum(is_leaf), trees.cut_start[:-1])
         node = np.repeat(np.arange(len(is_leaf)), np.diff(trees.cut_start))

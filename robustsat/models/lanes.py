@@ -22,7 +22,7 @@ def _advance(steps: np.ndarray, at: int, X: Floats, row: int) -> int:
 
 @subkernel
 def _walk(
-    steps: np.ndarray, first_leaf: int, X: Floats, at: Ints, row_of: Ints, late: Ints
+    steps: np.ndarray, first_leaf: uint32, X: Floats, at: Ints, row_of: Ints, late: Ints
 ) -> None:
     """Take every lane to its leaf: all of them while many are under way, then only those."""
     walking = len(at)

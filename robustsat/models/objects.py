@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -21,22 +22,30 @@ def load_object(model: Any) -> Ensemble:
     from robustsat.models.wrappers import unwrap
 
     transformers, predictor = unwrap(model)
-    ensemble = _read_predictor(predictor)
     if transformers:
-        from robustsat.models.pipeline_reader import prepend
+        from robustsat.models.pipeline_reader import read_pipeline
 
-        ensemble = prepend(transformers, ensemble, library_of(library_class(predictor)))
+        library = library_of(library_class(predictor))
+        ensemble = read_pipeline(transformers, library, partial(_read_predictor, predictor))
+    else:
+        ensemble = _read_predictor(predictor)
     if predictor is not model:
         ensemble = replace(ensemble, source=f"{type(model).__name__} of {ensemble.source}")
     return quicken(probe(ensemble), predictor)
 
 
-def _read_predictor(model: Any) -> Ensemble:
+def _read_predictor(model: Any, sparse: bool = False) -> Ensemble:
     library = library_of(library_class(model))
     if library == "robustsat" and hasattr(model, "to_ensemble"):
         return model.to_ensemble()
     if library in ("sklearn", "xgboost", "lightgbm", "catboost"):
-        return import_module(f"robustsat.models.{library}_reader").read(model)
+        reader = import_module(f"robustsat.models.{library}_reader")
+        # LightGBM rounds tiny numbers to zero in dense rows only.
+        return (
+            reader.read(model, sparse=True)
+            if sparse and library == "lightgbm"
+            else reader.read(model)
+        )
     raise unsupported(
         model,
         "expected a concept, a path, or a tree model of scikit-learn, XGBoost, LightGBM, "

@@ -19,9 +19,9 @@ def library_class(model: Any) -> type:
     A subclass may change how a model is fitted, but not how it predicts.
     """
     lineage = type(model).__mro__
-    for depth, cls in enumerate(lineage):
+    for cls in lineage:
         if library_of(cls) in _LIBRARIES and not cls.__name__.endswith(("Mixin", "BaseEstimator")):
-            for changed in (model, *lineage[:depth]):
+            for changed in (model, *(other for other in lineage if other not in cls.__mro__)):
                 _check_inherits(model, changed, cls)
             return cls
     return type(model)

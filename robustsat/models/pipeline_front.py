@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import parallel_config
+from scipy.sparse import issparse
 
 from robustsat.arrays import Bools, Floats
 from robustsat.columns import Columns
@@ -31,23 +32,30 @@ class Front:
         self._objects, self._absent = objects, absent
         self._transformers = copy.deepcopy(transformers)
 
-    def transform(self, rows: np.ndarray) -> np.ndarray:
+    def transform(self, rows: np.ndarray) -> Any:
+        """An array, or a sparse matrix in CSR form."""
         table = as_input(rows, self.names, self._objects)
         with warnings.catch_warnings(action="ignore"), parallel_config("sequential"):
             for transformer in self._transformers:
                 table = transformer.transform(table)
-        if not hasattr(table, "tocoo"):
-            return np.asarray(table)
+        return table.tocsr() if issparse(table) else np.asarray(table)
+
+    def dense(self, rows: np.ndarray) -> np.ndarray:
+        """The transformed rows as the inner model reads them."""
+        if not issparse(table := self.transform(rows)):
+            return table
         entries, dense = table.tocoo(), np.full(table.shape, self._absent)
         dense[entries.row, entries.col] = entries.data
         return dense
 
-    def then(self, live: Callable[[np.ndarray], np.ndarray]) -> Callable[[np.ndarray], np.ndarray]:
+    def then(self, live: Callable[[Any], np.ndarray]) -> Callable[[np.ndarray], np.ndarray]:
         """A function of the inner model's rows, as a function of raw rows."""
 
         def composed(rows: np.ndarray) -> np.ndarray:
-            transformed = self.inner.encode(self.transform(rows))
-            return live(self.inner.decode(transformed.values, transformed))
+            if issparse(table := self.transform(rows)):
+                return live(table)
+            encoded = self.inner.encode(table)
+            return live(self.inner.decode(encoded.values, encoded))
 
         return composed
 
@@ -65,7 +73,6 @@ class Survey:
     def __init__(self, front: Front, wires: Sequence[Wire], baseline: Sequence[Any]) -> None:
         """`baseline` is a raw row that the transformers accept."""
         self._front, self._baseline = front, np.fromiter(baseline, dtype=object)
-        self.width = len(baseline)
         self._wires_of: dict[int, list[int]] = defaultdict(list)
         for position, wire in enumerate(wires):
             self._wires_of[wire.source].append(position)
@@ -100,7 +107,7 @@ class Survey:
             rows[len(indices[column]), column] = values[column][index]
             indices[column].append(index)
         try:
-            transformed = self._front.transform(rows)
+            transformed = self._front.dense(rows)
         except (TypeError, ValueError):
             return False
         for column, placed in indices.items():

@@ -1,34 +1,40 @@
-"""A model behind scikit-learn's transformers, with its splits restated on the raw columns."""
+"""A model behind scikit-learn's transformers, as a model of the raw columns."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from robustsat.arrays import Bools, Floats
+from robustsat.arrays import FLOAT64_MAX
 from robustsat.columns import Categories, Columns
 from robustsat.errors import UnsupportedModel
-from robustsat.models.build import Nodes, build_concatenated, category_cuts
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.frames import names_of
 from robustsat.models.pipeline_front import Front, Survey
-from robustsat.models.trees import LEAF, Trees
+from robustsat.models.pipeline_splits import Rewriter
 from robustsat.models.wires import Chains, Table, Tracer, Wire, supported_kind
 
 # A column that the pipeline drops may hold anything, such as a name.
 _IGNORED = Categories(("",), allows_unseen=True)
 
 
-def prepend(transformers: Sequence[Any], inner: Ensemble, library: str) -> Ensemble:
-    """The model that feeds `inner`, from `library`, with what the transformers make of a row."""
+def read_pipeline(
+    transformers: Sequence[Any], library: str, read_inner: Callable[[bool], Ensemble]
+) -> Ensemble:
+    """`read_inner(sparse)` reads the last step, from `library`, for dense or sparse input."""
     supported_kind(transformers[0])
-    count = getattr(transformers[0], "n_features_in_", len(inner.columns))
+    count = transformers[0].n_features_in_
     tracer = Tracer(absent_is_missing=library == "xgboost")
     table = tracer.through(transformers, Table([Wire(column) for column in range(count)]))
+    inner = read_inner(table.sparse)
+    if table.sparse and inner.columns.categories:
+        raise UnsupportedModel(
+            f"cannot verify Pipeline: its {inner.source} takes categories from a sparse matrix"
+        )
     if len(table.wires) != len(inner.columns):
         raise UnsupportedModel(
             f"cannot verify Pipeline: its transformers give {len(table.wires)} columns; "
@@ -39,13 +45,15 @@ def prepend(transformers: Sequence[Any], inner: Ensemble, library: str) -> Ensem
         accepted = replace(accepted, allows_nan=np.zeros(len(accepted), bool))
     candidates = _candidate_categories(tracer, table.wires, accepted)
     if candidates or names_of(transformers[0]):
-        used = tracer.read.union(wire.source for wire in table.wires)
+        used = {wire.source for wire in (*tracer.read, *table.wires)}
         candidates |= {column: _IGNORED for column in range(count) if column not in used}
     objects = {column for column in candidates if not candidates[column].are_numbers}
     objects |= {c for c, known in tracer.vocabularies.items() if known[0].dtype.kind == "O"}
     front = Front(transformers, accepted, objects, np.nan if library == "xgboost" else 0.0)
     baseline = [_plain_value(tracer, candidates, column) for column in range(count)]
-    rewriter = _Rewriter(inner, table.wires, candidates, Survey(front, table.wires, baseline))
+    limits = _numeric_limits(count, table.wires, inner.columns, tracer.read, candidates)
+    survey = Survey(front, table.wires, baseline)
+    rewriter = Rewriter(inner, table.wires, candidates, limits, survey)
     trees, values = rewriter.trees()
     return replace(
         inner,
@@ -98,146 +106,22 @@ def _plain_value(tracer: Tracer, candidates: dict[int, Categories], column: int)
     return next((v for v in candidates[column].values if all(v in each for each in seen)), np.nan)
 
 
-class _Rewriter:
-    """Restates splits and limits on the raw columns.
-
-    For a category, NaN or an exceptional number, the real transformers say what comes out. Between
-    exceptions a wire is its chain of scalings, so each cut has one counterpart on the raw column.
-    """
-
-    def __init__(
-        self, inner: Ensemble, wires: list[Wire], candidates: dict[int, Categories], survey: Survey
-    ) -> None:
-        self._inner, self._candidates = inner, candidates
-        self._source = np.array([wire.source for wire in wires])
-        self._is_numeric = ~np.isin(self._source, list(candidates))
-        self._chains = Chains([wire.scalings for wire in wires])
-        self._limits = self._numeric_limits(survey.width)
-        self._spans = self._exceptional_spans(wires)
-        # Each raw column is tried on its categories or the ends of its spans, and last on NaN.
-        ends: dict[int, set[float]] = {column: set() for column in range(survey.width)}
-        for wire, spans in self._spans.items():
-            column = wires[wire].source
-            ends[column].update(spans[spans >= self._limits.lower[column]].tolist())
-        self._tried: dict[int, list[Any]] = {column: sorted(ends[column]) for column in ends}
-        self._tried |= {column: [*c.values, c.unseen] for column, c in candidates.items()}
-        trials = {column: [*values, np.nan] for column, values in self._tried.items()}
-        self._responses = survey.run(trials, set(inner.trees.feature.tolist()))
-
-    def columns(self, names: tuple[str, ...] | None) -> Columns:
-        columns = replace(self._limits, names=names)
-        for column, accepted in self._responses.accepted.items():
-            columns.allows_nan[column] = accepted[-1]
-            if (candidate := self._candidates.get(column)) is not None:
-                columns.categories[column] = replace(
-                    candidate,
-                    values=tuple(
-                        v for v, ok in zip(candidate.values, accepted, strict=False) if ok
-                    ),
-                    allows_unseen=candidate.allows_unseen and bool(accepted[-2]),
-                )
-            elif not accepted[:-1].all():
-                raise UnsupportedModel(
-                    f"cannot verify Pipeline: it fails on some numbers in {columns.name(column)}"
-                )
-        return columns
-
-    def trees(self) -> tuple[Trees, Floats]:
-        trees = self._inner.trees
-        pulled = self._pull_back_cuts()
-        splits = np.flatnonzero(trees.feature != LEAF)
-        wires, firsts = trees.feature[splits], trees.cut_start[splits]
-        missing = np.full(len(self._source), np.nan)
-        for wire, outputs in self._responses.outputs.items():
-            missing[wire] = outputs[-1]
-        threshold, nan_left = np.zeros(len(trees.feature)), trees.nan_left.copy()
-        threshold[splits] = pulled[firsts]
-        filled = missing[wires]
-        nan_left[splits] = np.where(
-            np.isnan(filled), nan_left[splits], filled <= trees.cuts[firsts]
-        )
-
-        is_plain = self._is_numeric[wires] & ~np.isin(wires, list(self._spans))
-        is_plain &= trees.cut_start[splits + 1] == firsts + 1
-        cuts: dict[int, Floats] = {}
-        done: dict[tuple[int, bytes, bool], tuple[Floats, bool]] = {}
-        for node in splits[~is_plain].tolist():
-            key = trees.feature.item(node), trees.cuts_of(node).tobytes(), trees.nan_left.item(node)
-            if key not in done:
-                done[key] = self._restate(node, pulled)
-            cuts[node], nan_left[node] = done[key]
-
-        start = np.where(trees.feature == LEAF, 0, trees.roots[trees.tree_of_node()])
-        nodes = Nodes(
-            self._source[trees.feature], threshold, trees.left - start, trees.right - start,
-            nan_left, self._inner.values, cuts,
-        )  # fmt: skip
-        return build_concatenated(nodes, np.diff(trees.roots, append=len(start)), len(self._limits))
-
-    def _numeric_limits(self, count: int) -> Columns:
-        """The raw numbers that the scalings keep within the inner model's limits."""
-        limits, inner = Columns.numeric(count), self._inner.columns
-        wires = np.flatnonzero(self._is_numeric)
-        with np.errstate(over="ignore"):
-            below = self._chains.pull_back(wires, np.nextafter(inner.lower[wires], -np.inf))
-        last = self._chains.pull_back(wires, inner.upper[wires])
-        np.maximum.at(limits.lower, self._source[wires], np.nextafter(below, np.inf))
-        np.minimum.at(limits.upper, self._source[wires], last)
-        return limits
-
-    def _pull_back_cuts(self) -> Floats:
-        """Each cut on a numeric wire, as a cut on its raw column."""
-        trees = self._inner.trees
-        wires, pulled = trees.feature_of_cut(), trees.cuts.copy()
-        scaled = self._is_numeric[wires] & self._chains.scales[wires]
-        pairs = wires[scaled].astype(np.complex128)  # a pair that NumPy sorts quickly
-        pairs.imag = pulled[scaled]
-        distinct, inverse = np.unique(pairs, return_inverse=True)
-        pulled[scaled] = self._chains.pull_back(distinct.real.astype(int), distinct.imag)[inverse]
-        return pulled
-
-    def _restate(self, node: int, pulled: Floats) -> tuple[Floats, bool]:
-        """A split's cuts on its raw column, and whether NaN goes left."""
-        trees = self._inner.trees
-        wire = trees.feature.item(node)
-        column, outputs = self._source.item(wire), self._responses.outputs[wire]
-        left = np.where(
-            np.isnan(outputs), trees.nan_left[node], _goes_left(trees.cuts_of(node), outputs)
-        )
-        if column in self._candidates:
-            return category_cuts(left[:-1][self._responses.accepted[column][:-1]]), left[-1]
-        cuts = pulled[trees.cut_start[node] : trees.cut_start[node + 1]]
-        tried, spans = np.array(self._tried[column]), self._spans.get(wire, ())
-        # A cell runs from just above one end up to the next, and goes where its own end does.
-        lower, upper = self._limits.lower[column], self._limits.upper[column]
-        ends = np.unique([*cuts[(lower <= cuts) & (cuts < upper)], *tried, upper])
-        sides = _goes_left(cuts, ends)
-        for below, last in spans:
-            inside = (below < ends) & (ends <= last)
-            sides[inside] = left[np.searchsorted(tried, ends[inside])]
-        changes = np.append(-np.inf, ends)[np.flatnonzero(np.diff(sides, prepend=True))]
-        return changes if len(changes) else np.array([np.inf]), left[-1]
-
-    def _exceptional_spans(self, wires: list[Wire]) -> dict[int, Floats]:
-        """For numeric wires, the rows (below, last]: the raw numbers that hit an exception."""
-        found = [
-            (position, wire.scalings[:depth], value)
-            for position, wire in enumerate(wires)
-            if self._is_numeric[position]
-            for depth, value in wire.exceptions
-        ]
-        chains, which = Chains([chain for _, chain, _ in found]), np.arange(len(found))
-        values = np.array([value for _, _, value in found])
-        with np.errstate(over="ignore", under="ignore"):
-            belows = chains.pull_back(which, np.nextafter(values, -np.inf))
-        lasts, spans = chains.pull_back(which, values), defaultdict(list)
-        for (position, _, _), below, last in zip(found, belows, lasts, strict=True):
-            column = wires[position].source
-            last = min(last, self._limits.upper[column])
-            if below < last and last >= self._limits.lower[column]:
-                spans[position].append((below, last))
-        return {position: np.array(each) for position, each in spans.items()}
-
-
-def _goes_left(cuts: Floats, values: Floats) -> Bools:
-    return np.searchsorted(cuts, values) % 2 == 0
+def _numeric_limits(
+    count: int,
+    final: list[Wire],
+    inner: Columns,
+    read: Collection[Wire],
+    categorical: Collection[int],
+) -> Columns:
+    """The raw numbers that stay finite on the way, and end within the inner model's limits."""
+    wires, ends = [*final, *read], np.full(len(read), FLOAT64_MAX)
+    sources = np.array([wire.source for wire in wires])
+    numeric = np.flatnonzero(~np.isin(sources, list(categorical)))
+    chains, limits = Chains([wire.scalings for wire in wires]), Columns.numeric(count)
+    with np.errstate(over="ignore"):
+        too_low = np.nextafter(np.append(inner.lower, -ends), -np.inf)
+    first = np.nextafter(chains.pull_back(numeric, too_low[numeric]), np.inf)
+    last = chains.pull_back(numeric, np.append(inner.upper, ends)[numeric])
+    np.maximum.at(limits.lower, sources[numeric], first)
+    np.minimum.at(limits.upper, sources[numeric], last)
+    return limits

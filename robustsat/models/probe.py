@@ -14,6 +14,7 @@ from robustsat.models.ensemble import Ensemble
 from robustsat.models.trees import LEAF, Trees
 
 PROBED_SPLITS = 32
+_SCATTERED = 48  # random cuts that each row lies beside
 
 
 def probe(model: Ensemble) -> Ensemble:
@@ -22,8 +23,7 @@ def probe(model: Ensemble) -> Ensemble:
         return model
     points = probe_rows(model, PROBED_SPLITS)
     rows, sums = model.columns.decode(points), model.sums(points)
-    decided = model.rule.apply(sums)
-    checks = [(decided if model.classes is None else model.classes[decided], model.live_predict)]
+    checks = [(model.predict_from(sums), model.live_predict)]
     if model.live_sums is not None:
         checks.append((sums, model.live_sums))
     for ours, live in checks:
@@ -46,7 +46,7 @@ def probe(model: Ensemble) -> Ensemble:
 def probe_rows(model: Ensemble, count: int, seed: int = 0) -> Floats:
     """Encoded rows that reach up to `count` splits: on a cut, just above it, and missing.
 
-    The features that are not needed to get there also lie on or beside cuts.
+    Features that are not needed to get there also lie on or beside cuts.
     """
     rng, trees, columns = np.random.default_rng(seed), model.trees, model.columns
     splits = np.flatnonzero(trees.feature != LEAF)
@@ -89,9 +89,9 @@ class _Grid:
 
 
 def _scatter(trees: Trees, grid: _Grid, count: int, rng: np.random.Generator) -> Floats:
-    """Random rows of values beside cuts. A feature with few cuts may be left at zero."""
+    """Random rows of values beside cuts. The features that none of these concern are zero."""
     points = np.zeros((count, len(grid.lower)))
-    picks = rng.integers(len(trees.cuts), size=(count, 2 * len(grid.lower)))
+    picks = rng.integers(len(trees.cuts), size=(count, min(2 * len(grid.lower), _SCATTERED)))
     features = trees.feature[np.searchsorted(trees.cut_start, picks, side="right") - 1]
     values = np.where(rng.random(picks.shape) < 0.5, *grid.beside(trees.cuts[picks], features))
     values[(rng.random(picks.shape) < 0.05) & grid.allows_nan[features]] = np.nan

@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 
 from robustsat.arrays import Floats, Ints
 from robustsat.columns import Categories, Columns
-from robustsat.models.build import Nodes, build_concatenated, category_cuts
+from robustsat.models.build import Nodes, build_concatenated, category_cuts, renumbered
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.frames import as_input, names_of
 from robustsat.models.origin import unsupported
@@ -71,7 +71,7 @@ def _nodes(predictors: list[Any], order: Ints, categories: dict[int, Categories]
     table = np.concatenate([nodes.view(np.uint8) for nodes in tables]).view(tables[0].dtype)
     owner = np.repeat(np.arange(len(tables)), [len(nodes) for nodes in tables])
     is_leaf, nan_left = table["is_leaf"].astype(bool), table["missing_go_to_left"].astype(bool)
-    feature, cuts = order[table["feature_idx"]], {}
+    feature, cuts = renumbered(table["feature_idx"], order), {}
     for node in np.flatnonzero(table["is_categorical"].astype(bool) & ~is_leaf).tolist():
         words = predictors[owner[node]].raw_left_cat_bitsets[table["bitset_idx"][node]]
         codes = np.arange(len(categories[feature[node]].values))

@@ -33,10 +33,10 @@ def call(model: Any, method: str) -> Live:
     return partial(_quietly, getattr(unnamed, method))
 
 
-def forest_sums(trees: Sequence[Any], rows: np.ndarray) -> Floats:
+def forest_sums(trees: Sequence[Any], rows: Any) -> Floats:
     """What a forest's `predict` accumulates from its compiled trees."""
     with np.errstate(under="ignore"):
-        cast = np.ascontiguousarray(rows, dtype=np.float32)
+        cast = rows.astype(np.float32)
     sums = trees[0].predict(cast)
     for tree in trees[1:]:
         sums += tree.predict(cast)

@@ -12,7 +12,14 @@ from sklearn.base import is_classifier
 
 from robustsat.arrays import FLOAT64_MAX, Floats, last_float_where
 from robustsat.columns import Columns
-from robustsat.models.build import FLOAT32_LIMIT, Nodes, build_concatenated, float32_cuts
+from robustsat.errors import InputError
+from robustsat.models.build import (
+    FLOAT32_LIMIT,
+    Nodes,
+    build_concatenated,
+    float32_cuts,
+    renumbered,
+)
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.frames import names_of
 from robustsat.models.origin import unsupported
@@ -52,14 +59,10 @@ def quicken(model: Ensemble, predictor: Any) -> Ensemble:
 
     Its `predict` adds up the same arrays, but spends longer on dispatch than on a thousand rows.
     """
-    if sklearn_name(predictor) not in _TREES + _FORESTS or model.live_sums is None:
+    sums = model.live_sums
+    if sklearn_name(predictor) not in _TREES + _FORESTS or sums is None:
         return model
-    return replace(model, live_predict=partial(_label, model.live_sums, model.rule, model.classes))
-
-
-def _label(sums: Callable[..., Floats], rule: Rule, classes: Any, rows: np.ndarray) -> np.ndarray:
-    decided = rule.apply(sums(rows))
-    return decided if classes is None else classes[decided]
+    return replace(model, live_predict=lambda rows: model.predict_from(sums(rows)))
 
 
 def _read_forest(model: Any) -> Ensemble:
@@ -111,7 +114,7 @@ def _read_gradient_boosting(model: Any) -> Ensemble:
     if not constant or getattr(init, "strategy", None) == "stratified":
         raise unsupported(model, f"its init, a {type(init).__name__}, is not a constant")
     stages, width = model.estimators_.shape
-    members = model.estimators_.ravel().tolist()
+    members = _members(model, model.estimators_.ravel().tolist())
     values = model.learning_rate * np.concatenate([m.tree_.value for m in members])[:, 0]
     rule: Rule = Mean()
     if is_classifier(model):  # a margin of exactly zero goes to the second class
@@ -128,6 +131,9 @@ def _members(model: Any, members: Sequence[Any]) -> Sequence[Any]:
     for member in {type(member): member for member in members}.values():
         if sklearn_name(member) not in _TREES:
             raise unsupported(model, f"it is made of {type(member).__name__}; expected trees")
+    # A tree from a file may claim more nodes than it has memory for.
+    if not len(members) or any(not 0 < m.tree_.node_count <= m.tree_.capacity for m in members):
+        raise InputError(f"got a {type(model).__name__} whose trees are damaged or absent")
     return members
 
 
@@ -155,7 +161,7 @@ def _assemble(
     feature = table["feature"]
     if subsets is not None:
         pairs = zip(subsets, tables, strict=True)
-        feature = np.concatenate([subset[nodes["feature"].clip(0)] for subset, nodes in pairs])
+        feature = np.concatenate([renumbered(nodes["feature"], subset) for subset, nodes in pairs])
     nodes = Nodes(
         feature,
         float32_cuts(table["threshold"]),

@@ -15,6 +15,7 @@ import numpy as np
 
 from robustsat.arrays import FLOAT64_MAX, Floats, Ints, last_float_where
 from robustsat.columns import is_missing
+from robustsat.errors import InputError
 from robustsat.models.origin import unsupported
 from robustsat.models.wrappers import require_fitted, sklearn_name, steps_of
 
@@ -91,13 +92,13 @@ class Tracer:
         self._absent_is_missing = absent_is_missing  # of the zeros that sparse tables leave out
         self.vocabularies: dict[int, list[np.ndarray]] = defaultdict(list)  # one per encoder
         self.sentinels: dict[int, list[Hashable]] = defaultdict(list)
-        self.read: set[int] = set()  # by a transformer that looks at the values
+        self.read: set[Wire] = set()  # by a transformer that looks at values, and wants them finite
 
     def through(self, transformers: Sequence[Any], table: Table) -> Table:
         for transformer in transformers:
             kind = supported_kind(transformer)
             if kind not in ("ColumnTransformer", "FunctionTransformer"):
-                self.read.update(wire.source for wire in table.wires)
+                self.read.update(table.wires)
             table = _TRACERS[kind](self, transformer, table)
             if table.sparse and self._absent_is_missing:
                 table = table._replace(wires=[wire.excepting(0.0) for wire in table.wires])
@@ -150,10 +151,11 @@ class Tracer:
 
     def _ordinal_encoder(self, step: Any, table: Table) -> Table:
         for wire, vocabulary in zip(table.wires, step.categories_, strict=True):
-            if wire.scalings and not wire.encoded:
+            if wire.encoded or (wire.is_indicator and wire.source in self.vocabularies):
+                continue
+            if wire.scalings:
                 raise unsupported(step, "it encodes a scaled column; expected a raw one")
-            if not wire.encoded:
-                self.vocabularies[wire.source].append(vocabulary)
+            self.vocabularies[wire.source].append(vocabulary)
         return Table([Wire(wire.source, encoded=True) for wire in table.wires])
 
     def _selector(self, step: Any, table: Table) -> Table:
@@ -182,6 +184,8 @@ def supported_kind(transformer: Any) -> str:
             "or a feature selector in front of the model",
         )
     require_fitted(transformer)
+    if not hasattr(transformer, "n_features_in_"):  # a stateless one passes for fitted
+        raise InputError(f"got an unfitted {kind}; expected a fitted one: call fit first")
     return kind
 
 
