@@ -13,6 +13,10 @@ from robustsat.cli import run
 NAMES = ["age", "net income", "ratio"]
 
 
+def read_results(path):
+    return pd.read_csv(path, engine="pyarrow")  # the default of pandas 2 rounds
+
+
 class Outcome(NamedTuple):
     status: int
     out: str

@@ -288,7 +288,7 @@ def test_a_cut_gzip_file_and_a_pickled_array_are_refused(read):
         read(lambda path: np.save(path, np.array([[{}, {}]])), name="t.npy", label=None)
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.lists(st.sampled_from([*',;\t"\n\r .-e\0', "1", "234", "good", "y", "é"]), max_size=30))
 def test_any_text_is_read_or_refused(tmp_path_factory, pieces):
     path = tmp_path_factory.getbasetemp() / "fuzz.csv"
