@@ -1,10 +1,9 @@
 """Our audit against a peer's loop over the same rows, with every verdict compared."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,6 +18,11 @@ HASTY_SECONDS = 0.02
 SHORT_SECONDS = 0.2  # a run shorter than this is repeated, and the least time counts
 REPEATS = 3
 ORDER_OF_NORM = {"linf": np.inf, "hamming": 0, "l1": 1, "l2": 2}
+
+
+class Side(NamedTuple):
+    seconds: float
+    unsolved: int
 
 
 def steady(bench: Bench, job: Callable[[], Timed[Reply]]) -> Timed[Reply]:
@@ -78,21 +82,25 @@ def audit_contest(
 def verdict_result(
     case: Case, peer: Peer, ours: Timed[list[str]], theirs: Timed[list[Answer]], mistakes: int
 ) -> Result:
-    counts = Counter(ours.value)
-    return Result(
-        case.name,
-        ours.seconds,
-        peer.name,
-        theirs.seconds,
-        rows=len(case.X),
-        unsolved=counts["unknown"],
-        peer_unsolved=sum(answer.verdict == "unknown" for answer in theirs.value),
-        note=with_mistakes(f"{counts['robust']} robust", mistakes),
+    our_side = Side(ours.seconds, ours.value.count("unknown"))
+    their_side = Side(theirs.seconds, sum(answer.verdict == "unknown" for answer in theirs.value))
+    return outcome(
+        case, peer, our_side, their_side, f"{ours.value.count('robust')} robust", mistakes
     )
 
 
-def with_mistakes(note: str, mistakes: int) -> str:
-    return f"{note}; the peer is wrong on {mistakes}" if mistakes else note
+def outcome(case: Case, peer: Peer, ours: Side, theirs: Side, note: str, mistakes: int) -> Result:
+    """Neither side gains from giving up early: its unsolved rows cost at least their limits."""
+    return Result(
+        case.name,
+        max(ours.seconds, ours.unsolved * peer.limit),
+        peer.name,
+        max(theirs.seconds, theirs.unsolved * peer.limit),
+        rows=len(case.X),
+        unsolved=ours.unsolved,
+        peer_unsolved=theirs.unsolved,
+        note=f"{note}; the peer is wrong on {mistakes}" if mistakes else note,
+    )
 
 
 def settle(
@@ -108,7 +116,8 @@ def settle(
     for row, (verdict, answer) in enumerate(zip(verdicts, answers, strict=True)):
         if {verdict, answer.verdict} == {"robust", "vulnerable"}:
             point = answer.counterexample() if answer.counterexample else counterexamples[row]
-            point = np.asarray(point, dtype=np.float64)
+            if answer.counterexample and threat.norm == "linf":
+                point = into_box(case.X[row], point, threat.radius)
             truth = target.estimator.predict(point[None])[0] if target else case.y[row]
             fooled = case.fitted.estimator.predict(point[None])[0] != truth
             attacked = fooled and in_ball(case.X[row], point, threat)
@@ -116,6 +125,11 @@ def settle(
                 raise AssertionError(f"row {row} is not {verdict}: see the point {point.tolist()}")
             mistakes += 1
     return mistakes
+
+
+def into_box(x: np.ndarray, point: np.ndarray, radius: float) -> np.ndarray:
+    """A peer's point can overshoot by a rounding, and that must not hide a mistake of ours."""
+    return np.clip(point, x - radius, x + radius)
 
 
 def in_ball(x: np.ndarray, point: np.ndarray, threat: Threat) -> bool:

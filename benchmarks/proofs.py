@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import robustsat as rs
 from benchmarks.contest import time_ours
@@ -13,7 +14,7 @@ from benchmarks.tables import duration
 from benchmarks.workloads import LINF, Case, cases
 
 LIMIT = 1.0
-CHECKED = 5  # proofs per workload
+CHECKED = 20  # proofs per workload
 
 
 def run(bench: Bench) -> Iterator[Result]:
@@ -22,18 +23,21 @@ def run(bench: Bench) -> Iterator[Result]:
 
 
 def contest(bench: Bench, case: Case) -> Result:
-    audit = partial(rs.audit, threat=rs.Linf(case.radius))
-    plain = time_ours(bench, case, audit, LIMIT)
-    proved = time_ours(bench, case, partial(audit, proof=True), LIMIT)
-    proofs = list(proved.value.proofs.values())
+    def audit(model: rs.Ensemble, X: Any, **options: Any) -> tuple[int, list[rs.Proof]]:
+        """Proofs are put together on demand, so taking them is part of the time."""
+        done = rs.audit(model, X, rs.Linf(case.radius), **options)
+        return done.counts[rs.Verdict.UNKNOWN], list(done.proofs.values())
+
+    plain_seconds, (plain_unsolved, _) = time_ours(bench, case, audit, LIMIT)
+    seconds, (unsolved, proofs) = time_ours(bench, case, partial(audit, proof=True), LIMIT)
     return Result(
         case.name,
-        plain.seconds,
+        plain_seconds,
         "with proofs",
-        proved.seconds,
+        seconds,
         rows=len(case.X),
-        unsolved=list(plain.value.verdicts).count("unknown"),
-        peer_unsolved=list(proved.value.verdicts).count("unknown"),
+        unsolved=plain_unsolved,
+        peer_unsolved=unsolved,
         note=describe(bench, case.fitted.model, proofs[: bench.rows(CHECKED)]),
         rival=False,
     )

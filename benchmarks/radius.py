@@ -6,7 +6,7 @@ import numpy as np
 
 import robustsat as rs
 from benchmarks import workloads
-from benchmarks.contest import time_ours, time_peer, with_mistakes
+from benchmarks.contest import Side, outcome, time_ours, time_peer
 from benchmarks.harness import Bench, Result
 from benchmarks.peers import Bounds, Peer, veritas
 from benchmarks.workloads import Case, Workload, cases
@@ -40,16 +40,10 @@ def contest(bench: Bench, case: Case) -> Result:
         peer_is_wrong(case, row, ours.lower[row], ours.upper[row], bounds)
         for row, bounds in enumerate(theirs)
     )
-    return Result(
-        case.name,
-        seconds,
-        peer.name,
-        peer_seconds,
-        rows=len(case.X),
-        unsolved=int(np.sum(ours.lower < ours.upper)),
-        peer_unsolved=sum(not bounds.solved for bounds in theirs),
-        note=with_mistakes(f"median radius {np.median(ours.upper):.3g}", mistakes),
-    )
+    our_side = Side(seconds, int(np.sum(ours.lower < ours.upper)))
+    their_side = Side(peer_seconds, sum(not bounds.solved for bounds in theirs))
+    note = f"median radius {np.median(ours.upper):.3g}"
+    return outcome(case, peer, our_side, their_side, note, mistakes)
 
 
 def peer_is_wrong(case: Case, row: int, lower: float, upper: float, theirs: Bounds) -> bool:

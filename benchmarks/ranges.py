@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import robustsat as rs
-from benchmarks.contest import in_ball, time_ours, time_peer, with_mistakes
+from benchmarks.contest import Side, into_box, outcome, time_ours, time_peer
 from benchmarks.harness import Bench, Result
 from benchmarks.peers import Bounds, Peer, veritas
 from benchmarks.workloads import Case, Recipe, Workload, cases
@@ -36,25 +36,20 @@ def contest(bench: Bench, case: Case) -> Result:
     seconds, ours = time_ours(bench, case, output_range, limit)
     peer_seconds, theirs = time_peer(bench, case, peer)
     mistakes = sum(peer_is_wrong(case, row, ours, bounds) for row, bounds in enumerate(theirs))
-    return Result(
-        case.name,
-        seconds,
-        peer.name,
-        peer_seconds,
-        rows=len(case.X),
-        unsolved=int(np.sum(np.isinf(ours.high - ours.low))),
-        peer_unsolved=sum(not bounds.solved for bounds in theirs),
-        note=with_mistakes(f"median width {np.median(ours.high - ours.low):.3g}", mistakes),
-    )
+    widths = ours.high - ours.low
+    our_side = Side(seconds, int(np.isinf(widths).sum()))
+    their_side = Side(peer_seconds, sum(not bounds.solved for bounds in theirs))
+    note = f"median width {np.median(widths):.3g}"
+    return outcome(case, peer, our_side, their_side, note, mistakes)
 
 
 def peer_is_wrong(case: Case, row: int, ours: rs.OutputRange, theirs: Bounds) -> bool:
     """Our ends have been replayed. A point of the ball beyond them stops the topic."""
     low, high = ours.low[row], ours.high[row]
     for build in theirs.points:
-        point = build()
+        point = into_box(case.X[row], build(), case.radius)
         output = float(case.fitted.estimator.predict(point[None])[0])
-        if in_ball(case.X[row], point, rs.Linf(case.radius)) and not low <= output <= high:
+        if not low <= output <= high:
             raise AssertionError(f"row {row} leaves [{low}, {high}]: see {point.tolist()}")
     gap = max(abs(theirs.lower - low), abs(theirs.upper - high))
     return bool(theirs.solved and np.isfinite(high - low) and gap > TOLERANCE)
