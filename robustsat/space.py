@@ -11,6 +11,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -114,7 +115,7 @@ class Space:
         """The most that all moves may cost together; None if the box is the whole ball."""
         if math.isinf(self.radius):
             return None
-        return Fraction(self.radius) ** (2 if self.norm == "l2" else 1)
+        return Fraction(self.radius) ** self._power
 
     def cost(self, variable: int, start: float, end: float) -> Fraction:
         """What one move takes from the budget, exactly."""
@@ -122,7 +123,7 @@ class Space:
             return Fraction(int(start != end))
         if self.nominal[variable]:
             return Fraction(0)
-        return abs(Fraction(end) - Fraction(start)) ** (2 if self.norm == "l2" else 1)
+        return abs(Fraction(end) - Fraction(start)) ** self._power
 
     def total_cost(self, x: Floats, z: Floats) -> Fraction:
         moves = np.flatnonzero(moved(x, z)).tolist()
@@ -130,25 +131,38 @@ class Space:
 
     def radius_of(self, cost: Fraction) -> float:
         """The least float64 radius whose budget covers a cost."""
-        power = 2 if self.norm == "l2" else 1
-        if cost > Fraction(FLOAT64_MAX) ** power:
+        if cost > Fraction(FLOAT64_MAX) ** self._power:
             return math.inf
         # All float64 are multiples of 2**-1074, so rounding the root up to one loses nothing.
-        if power == 2 and cost:
+        if self.norm == "l2" and cost:
             cost = Fraction(math.isqrt(math.ceil(cost * 4**1074) - 1) + 1, 2**1074)
         nearest = float(cost)
         return nearest if nearest >= cost else math.nextafter(nearest, math.inf)
 
     def contains(self, x: Floats, z: Floats) -> Bools:
-        """Is each row of z in the ball around that row of x? Exact."""
-        low, high = self.box(x)
-        valid = (low <= z) & (z <= high) & (~self.integer | (z == np.floor(z)))
-        inside = (valid | (np.isnan(x) & np.isnan(z))).all(axis=1)
-        if self.norm == "hamming":
-            return inside & (moved(x, z).sum(axis=1) <= self.radius)
-        if (budget := self.budget) is not None:
-            for row in np.flatnonzero(inside):
-                inside[row] = self.total_cost(x[row], z[row]) <= budget
+        """Is each row of z in the ball around that row of x, which is in the domain? Exact."""
+        rows, variables = np.divmod((x != z).ravel().nonzero()[0], x.shape[1])
+        start, end = x[rows, variables], z[rows, variables]
+        down, up, lower, upper, integer = self._limits[:, variables]
+        with np.errstate(over="ignore", under="ignore", invalid="ignore"):
+            valid = (np.maximum(start - down, lower) <= end) & (
+                end <= np.minimum(start + up, upper)
+            )
+            if self._has_integers:
+                valid &= (integer == 0) | (end == np.floor(end))
+            inside = np.ones(len(x), dtype=bool)
+            if np.count_nonzero(valid) < len(valid):
+                inside[rows[~valid & ~(np.isnan(start) & np.isnan(end))]] = False
+            if self.radius == math.inf:
+                return inside
+            if self.norm == "hamming":
+                return inside & (np.bincount(rows, valid, len(x)) <= self.radius)
+            costs = np.where(valid & ~self.nominal[variables], abs(end - start), 0) ** self._power
+            # Rounding and underflow move the float sum by less than these margins.
+            ceiling = np.bincount(rows, costs, len(x)) * (1 + 2.0**-28) + 2.0**-1000
+            doubtful = inside & ~(ceiling < np.float64(self.radius) ** self._power)
+        for row in doubtful.nonzero()[0]:
+            inside[row] = self.total_cost(x[row], z[row]) <= Fraction(self.radius) ** self._power
         return inside
 
     def above(self, variable: int, cut: float) -> float:
@@ -169,6 +183,18 @@ class Space:
             return column, cuts
         floors, counts = np.unique(np.floor(cuts), return_counts=True)
         return column, floors[counts % 2 == 1]
+
+    @cached_property
+    def _limits(self) -> Floats:
+        return np.array([self.down, self.up, self.lower, self.upper, self.integer])
+
+    @cached_property
+    def _has_integers(self) -> bool:
+        return bool(self.integer.any())
+
+    @property
+    def _power(self) -> int:
+        return 2 if self.norm == "l2" else 1
 
     def _check_numbers(self, X: Floats) -> None:
         outside = (self.lower > X) | (self.upper < X) | (self.integer & (np.floor(X) < X))

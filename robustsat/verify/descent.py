@@ -29,7 +29,7 @@ def descend(
     Probes alternate. One just under the best value ends the descent if that is the minimum; one
     halfway down bounds the number of steps. With `whole`, all values are whole numbers.
     """
-    lower, upper, witness = start
+    lower, upper, witness = float(start.lower), float(start.upper), start.witness
     deadline = None if timeout is None else time.monotonic() + timeout
     halving = False
     while lower < upper:

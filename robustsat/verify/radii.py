@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from robustsat.arrays import Floats, Ints
+from robustsat.arrays import Bools, Floats, Ints
 from robustsat.errors import InputError
 from robustsat.models import load
-from robustsat.question import Answers
+from robustsat.question import Answers, Status
 from robustsat.space import Space, moved
 from robustsat.threats import NORMS, Domain
 from robustsat.verify.arguments import checked_timeout, checked_tolerance, is_table
@@ -22,6 +22,8 @@ from robustsat.verify.readable import restore
 from robustsat.verify.results import Radius
 from robustsat.verify.verifier import Verifier
 from robustsat.verify.workers import Task, Workers, take
+
+BATCH_SECONDS = 0.05  # a row that needs longer goes on alone
 
 
 def radius(
@@ -98,19 +100,31 @@ def _nearest(
     references: np.ndarray,
     timeout: float | None,
     stop: threading.Event | None = None,
-) -> tuple[Floats, Floats, Floats, np.ndarray]:
+) -> tuple[Floats, Floats, Floats, Bools]:
     """Both bounds, the witnesses, and which rows have one."""
-    lower, witnesses = np.zeros(len(points)), np.full(points.shape, np.nan)
-    for row in range(len(points)):
+    engines, space = verifier.engines, verifier.space
+    lower, upper = np.zeros(len(points)), np.full(len(points), np.inf)
+    witnesses, found = points.copy(), np.zeros(len(points), dtype=bool)
+    if engines.searches:
+        lower, witnesses, found = engines.search.bracket(points, references, timeout, stop)
+        upper[found] = distances(space, points[found], witnesses[found])
+        # That witness is nearly always the nearest, which one batch of probes confirms.
+        rows = np.flatnonzero(found & (lower < upper))
+        below = upper[rows] - 1 if space.norm == "hamming" else np.nextafter(upper[rows], 0)
+        brief = min(BATCH_SECONDS, math.inf if timeout is None else timeout / 20)
+        answers = engines.solve(points[rows], references[rows], brief, radii=below, stop=stop)
+        confirmed = rows[answers.status == Status.ROBUST]
+        lower[confirmed] = upper[confirmed]
+    for row in np.flatnonzero(lower < upper):
         at = slice(row, row + 1)
-        lower[row], _, witness = _descend(verifier, points[at], references[at], timeout, stop)
-        if witness is not None:
-            witnesses[row] = witness
-    found = ~np.isnan(witnesses).all(axis=1)
+        start = Bracket(lower[row], upper[row], witnesses[row] if found[row] else None)
+        end = _descend(verifier, points[at], references[at], start, timeout, stop)
+        lower[row], upper[row] = end.lower, end.upper
+        if end.witness is not None:
+            witnesses[row], found[row] = end.witness, True
     starts, ends = points[found], witnesses[found]
     restore(verifier.question, starts, ends, references[found])
-    upper = np.full(len(points), np.inf)
-    witnesses[found], upper[found] = ends, distances(verifier.space, starts, ends)
+    witnesses[found], upper[found] = ends, distances(space, starts, ends)
     return lower, upper, witnesses, found
 
 
@@ -118,6 +132,7 @@ def _descend(
     verifier: Verifier,
     point: Floats,
     reference: np.ndarray,
+    start: Bracket,
     timeout: float | None,
     stop: threading.Event | None,
 ) -> Bracket:
@@ -130,4 +145,4 @@ def _descend(
     def distance(witness: Floats) -> float:
         return float(distances(space, point, witness[None])[0])
 
-    return descend(probe, distance, Bracket(0.0, math.inf, None), timeout, space.norm == "hamming")
+    return descend(probe, distance, start, timeout, whole=space.norm == "hamming")

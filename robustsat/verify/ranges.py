@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import threading
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -42,23 +43,25 @@ def output_range(
     rows = verifier.columns.encode(x) if many else verifier.columns.encode_point(x)
     points = verifier.space.encode(rows.values)
 
-    def end(sign: int) -> tuple[Floats, np.ndarray]:
-        def arguments(chunk: Ints) -> tuple[Any, ...]:
-            return take(points, chunk), sign, seconds and seconds / 2
-
-        witnesses, finished = points.copy(), np.zeros(len(points), dtype=bool)
-        for chunk, found in workers.map(Task(_extremes, arguments), np.arange(len(points))):
-            witnesses[chunk], finished[chunk] = found
-        outputs = verifier.question.decide(witnesses)
-        decoded = verifier.decode(witnesses, rows, slice(None))
-        verifier.replay_outputs(decoded, outputs)
-        return np.where(finished, outputs, sign * np.inf), decoded
-
+    witnesses, finished = np.stack([points, points]), np.zeros((2, len(points)), dtype=bool)
     with closing(Workers(verifier, n_jobs, client)) as workers:
-        (low, low_points), (high, high_points) = end(-1), end(1)
+        for end, sign in enumerate((-1, 1)):
+            task = Task(_extremes, partial(_arguments, points, sign, seconds and seconds / 2))
+            for chunk, found in workers.map(task, np.arange(len(points))):
+                witnesses[end, chunk], finished[end, chunk] = found
+    both = witnesses.reshape(-1, points.shape[1])
+    outputs = verifier.question.decide(both)
+    decoded = verifier.decode(both, rows, np.tile(np.arange(len(points)), 2))
+    verifier.replay_outputs(decoded, outputs)
+    low, high = np.where(finished, outputs.reshape(finished.shape), [[-np.inf], [np.inf]])
+    low_points, high_points = decoded.reshape(witnesses.shape)
     if many:
         return OutputRange(low, high, low_points, high_points)
     return OutputRange(float(low[0]), float(high[0]), low_points[0], high_points[0])
+
+
+def _arguments(points: Floats, sign: int, timeout: float | None, chunk: Ints) -> tuple[Any, ...]:
+    return take(points, chunk), sign, timeout
 
 
 def _extremes(
@@ -69,23 +72,19 @@ def _extremes(
     stop: threading.Event | None = None,
 ) -> tuple[Floats, Bools]:
     """The points where `sign * output` is greatest, and which are proved to be."""
+    if verifier.engines.searches:
+        return verifier.engines.search.extreme(points, sign > 0, timeout, stop)
     witnesses, finished = points.copy(), np.zeros(len(points), dtype=bool)
     for row in range(len(points)):
-        lower, upper, witnesses[row] = _climb(verifier, points[row : row + 1], sign, timeout, stop)
+        lower, upper, witnesses[row] = _climb(verifier, points[row : row + 1], sign, timeout)
         finished[row] = lower == upper
     return witnesses, finished
 
 
-def _climb(
-    verifier: Verifier,
-    point: Floats,
-    sign: int,
-    timeout: float | None,
-    stop: threading.Event | None,
-) -> Bracket:
+def _climb(verifier: Verifier, point: Floats, sign: int, timeout: float | None) -> Bracket:
     def probe(limit: float, seconds: float | None) -> Answers:
         allowed = sorted([-sign * math.nextafter(limit, math.inf), -sign * math.inf])
-        return verifier.engines.solve(point, np.array([allowed]), seconds, stop=stop)
+        return verifier.engines.solve(point, np.array([allowed]), seconds)
 
     def depth(witness: Floats) -> float:
         return -sign * float(verifier.question.decide(witness[None])[0])

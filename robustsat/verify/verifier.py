@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from robustsat.proofs import Proof
 
 KEPT_PER_MODEL = 8
+_VULNERABLE = Status.VULNERABLE.value  # NumPy compares a plain integer far sooner
 
 
 class Outcome(NamedTuple):
@@ -100,7 +101,7 @@ class Verifier:
             status, found, evidence = self.engines.solve(
                 points, references, timeout, proof, stop=stop
             )
-            return Outcome(status, found[status == Status.VULNERABLE.value], labels, evidence)
+            return Outcome(status, found[status == _VULNERABLE], labels, evidence)
         status = np.full(len(points), Status.VULNERABLE, np.int8)
         witnesses, evidence = points.copy(), {}
         if len(right := np.flatnonzero(~wrong)):
@@ -108,7 +109,7 @@ class Verifier:
                 points[right], references[right], timeout, proof, stop=stop
             )
             evidence = {int(right[row]): proved for row, proved in evidence.items()}
-        return Outcome(status, witnesses[status == Status.VULNERABLE.value], labels, evidence)
+        return Outcome(status, witnesses[status == _VULNERABLE], labels, evidence)
 
     def decode(self, witnesses: Floats, rows: Rows, positions: Ints | slice) -> np.ndarray:
         """Witnesses of the rows at `positions`, in the user's terms."""

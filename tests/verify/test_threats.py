@@ -5,13 +5,15 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import robustsat as rs
+from robustsat.arrays import FLOAT64_MAX
 from robustsat.columns import Categories, Columns
 from robustsat.space import Space
-from robustsat.threats import threat_from_json
+from robustsat.threats import NORMS, threat_from_json
+from tests.oracle import Axis, Ball, Oracle
 
 COLUMNS = Columns.numeric(4, allows_nan=True, names=("a", "b", "c", "d"))
 CODED = Columns.numeric(2, categories={1: Categories(("red", "tan"))})
@@ -135,3 +137,23 @@ def test_l1_is_exact_where_float_addition_is_not():
     space = Space.of(rs.L1(1), COLUMNS)
     ends = np.array([[1, 0, 0, 0], [1, 1e-30, 0, 0]])
     assert space.contains(np.zeros((2, 4)), ends).tolist() == [True, False]
+
+
+EDGES = [0.0, 0.1, 0.3, 0.5, 1.0, 2.0, -1.0, 5e-324, 1e-170, 1e170, -1.7e308, 1.7e308]
+points = st.lists(st.sampled_from([*EDGES, math.nan]), min_size=4, max_size=4)
+
+
+@settings(max_examples=600)
+@given(
+    points, points, st.sets(st.integers(0, 3)), st.sampled_from(EDGES), st.sampled_from(list(NORMS))
+)
+def test_membership_agrees_with_the_oracle(x, other, changed, radius, norm):
+    x[0] = 1.0
+    z = [other[k] if k in changed else x[k] for k in range(4)]
+    radius = min(math.ceil(abs(radius)), 4) if norm == "hamming" else abs(radius)
+    parts = {"integer": [0], "lower": {0: 0.5}, "frozen": [3]}
+    space = Space.of(NORMS[norm](radius, rs.Domain(**parts)), COLUMNS)
+    oracle = Oracle(np.copy, [Axis([], -FLOAT64_MAX, FLOAT64_MAX)] * 4)
+    ball = Ball(norm, [(radius, radius)] * 4 if norm == "linf" else radius, **parts)
+    expected = (np.isnan(x) == np.isnan(z)).all() and oracle.contains(x, z, ball)
+    assert space.contains(np.array([x, x]), np.array([x, z])).tolist() == [True, expected]
