@@ -21,14 +21,13 @@ if TYPE_CHECKING:
     from robustsat.search import SearchEngine
 
 ENGINES = ("auto", "sat", "search")
-
-# SAT finishes a job this small before Numba could be imported. If not, the search takes over.
-TINY_NODES = 2_000
-TINY_SECONDS = 0.25
+LIGHT_NODES = 20_000  # past this, SAT seldom finishes before Numba could be imported
 
 
 class Engines:
     """Both engines for one question, each built on first use. Any thread may call `solve`."""
+
+    _light_seconds = 0.25  # what this process may still spend on SAT to put off that import
 
     def __init__(self, question: Question, choice: str) -> None:
         if not isinstance(choice, str) or choice not in ENGINES:
@@ -46,7 +45,6 @@ class Engines:
         self._has_many_rivals = classes is not None and len(classes) > 2
         self._shortener = Shortener(question)
         self._sat_lock = threading.Lock()
-        self._sat_seconds = 0.0
 
     @cached_property
     def search(self) -> SearchEngine:
@@ -77,29 +75,36 @@ class Engines:
             if self._has_searchable_side and not proof and radii is None:
                 return self._solve_by_sides(points, references, timeout)
             return self._solve_by_sat(points, references, timeout, proof, radii)
-        if len(points) == 1 and self._is_tiny():
-            brief = min(TINY_SECONDS, np.inf if timeout is None else timeout / 2)
-            answers = self._solve_by_sat(points, references, brief, proof, radii)
-            if answers.status[0] != Status.UNKNOWN:
-                return answers
         answers = self.search.solve(points, references, timeout, proof, radii, stop=stop)
         if radii is None and self._has_many_rivals:
             # The search keeps the moves that one rival class needs, and another may need fewer.
             self._tidy(points, references, answers, shorten=False)
         return answers
 
+    def solve_lightly(
+        self, point: Floats, reference: np.ndarray, timeout: float | None, proof: bool
+    ) -> Answers:
+        """As `solve`, for a point that may be the only one: SAT can spare it importing Numba."""
+        model = self.question.model
+        if (
+            "numba" not in sys.modules
+            and self.searches
+            and self.choice == "auto"
+            and Engines._light_seconds > 0
+            and isinstance(model, Ensemble)
+            and len(model.trees.feature) <= LIGHT_NODES
+        ):
+            started = time.monotonic()
+            brief = min(Engines._light_seconds, np.inf if timeout is None else timeout / 2)
+            answers = self._solve_by_sat(point, reference, brief, proof)
+            Engines._light_seconds -= time.monotonic() - started
+            if answers.status[0] != Status.UNKNOWN:
+                return answers
+        return self.solve(point, reference, timeout, proof)
+
     def to_cnf(self, point: Floats, reference: Any) -> Any:
         with self._sat_lock:
             return self._sat.to_cnf(point, reference)
-
-    def _is_tiny(self) -> bool:
-        return (
-            "numba" not in sys.modules
-            and self.choice == "auto"
-            and self._sat_seconds < TINY_SECONDS
-            and isinstance(model := self.question.model, Ensemble)
-            and len(model.trees.feature) <= TINY_NODES
-        )
 
     def _solve_by_sat(
         self,
@@ -110,9 +115,7 @@ class Engines:
         radii: Floats | None = None,
     ) -> Answers:
         with self._sat_lock:
-            started = time.monotonic()
             answers = self._sat.solve(points, references, timeout, proof, radii)
-            self._sat_seconds += time.monotonic() - started
         if radii is None:
             self._tidy(points, references, answers)
         return answers

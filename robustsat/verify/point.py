@@ -9,7 +9,7 @@ import numpy as np
 from robustsat.threats import Threat
 from robustsat.verify.arguments import checked_timeout, checked_tolerance
 from robustsat.verify.results import VERDICTS, Certificate
-from robustsat.verify.verifier import Verifier
+from robustsat.verify.verifier import Verifier, live_predict
 
 if TYPE_CHECKING:
     from pysat.formula import CNF
@@ -46,17 +46,19 @@ def certify(
     verifier = Verifier.of(model, threat, target, engine)
     tolerance = checked_tolerance(tolerance, verifier.model)
     rows = verifier.columns.encode_point(x)
+    just_loaded = verifier.model is not model or verifier.target is not target
     status, witnesses, labels, evidence = verifier.answer(
         verifier.space.encode(rows.values),
         _one_label(verifier, y),
         tolerance,
         checked_timeout(timeout),
         proof,
+        one_off=just_loaded or not live_predict(model),  # an estimator is loaded ahead for a loop
     )
     counterexample = proved = None
     if len(witnesses):
         decoded = verifier.decode(witnesses, rows, slice(None))
-        if verifier.model is not model or verifier.target is not target:
+        if just_loaded:
             verifier.replay(decoded, labels, tolerance)
         counterexample = decoded[0]
     if evidence:

@@ -12,7 +12,7 @@ from robustsat.arrays import Bools, Floats, Ints
 from robustsat.columns import Rows
 from robustsat.errors import InputError, ReplayMismatch
 from robustsat.models import load
-from robustsat.question import Model, Question, Status, shared_columns
+from robustsat.question import Answers, Model, Question, Status, shared_columns
 from robustsat.space import Space
 from robustsat.threats import Threat
 from robustsat.verify.arguments import encode_labels
@@ -95,21 +95,25 @@ class Verifier:
         timeout: float | None,
         proof: bool,
         stop: threading.Event | None = None,
+        one_off: bool = False,
     ) -> Outcome:
+        """A row that is wrong where it stands is its own witness. The engines get the others."""
         labels, references, wrong = self.judge(points, labels, tolerance)
+
+        def solve(points: Floats, references: np.ndarray) -> Answers:
+            if one_off:
+                return self.engines.solve_lightly(points, references, timeout, proof)
+            return self.engines.solve(points, references, timeout, proof, None, stop)
+
         if not np.count_nonzero(wrong):
-            status, found, evidence = self.engines.solve(
-                points, references, timeout, proof, stop=stop
-            )
-            return Outcome(status, found[status == _VULNERABLE], labels, evidence)
-        status = np.full(len(points), Status.VULNERABLE, np.int8)
-        witnesses, evidence = points.copy(), {}
-        if len(right := np.flatnonzero(~wrong)):
-            status[right], witnesses[right], evidence = self.engines.solve(
-                points[right], references[right], timeout, proof, stop=stop
-            )
-            evidence = {int(right[row]): proved for row, proved in evidence.items()}
-        return Outcome(status, witnesses[status == _VULNERABLE], labels, evidence)
+            status, witnesses, evidence = solve(points, references)
+        else:
+            status = np.full(len(points), _VULNERABLE, np.int8)
+            witnesses, evidence = points.copy(), {}
+            if len(right := np.flatnonzero(~wrong)):
+                status[right], witnesses[right], found = solve(points[right], references[right])
+                evidence = {int(right[row]): proved for row, proved in found.items()}
+        return Outcome(status, witnesses.compress(status == _VULNERABLE, axis=0), labels, evidence)
 
     def decode(self, witnesses: Floats, rows: Rows, positions: Ints | slice) -> np.ndarray:
         """Witnesses of the rows at `positions`, in the user's terms."""
@@ -126,7 +130,7 @@ class Verifier:
 
     def replay(self, points: np.ndarray, labels: np.ndarray, tolerance: float | None) -> None:
         """Confirm decoded counterexamples with the libraries' own `predict`, where we have it."""
-        if not len(points) or not (_live(self.model) or _live(self.target)):
+        if not len(points) or not (live_predict(self.model) or live_predict(self.target)):
             return
         predicted = _predict(self.model, points)
         expected = self.decode_labels(labels)
@@ -141,7 +145,7 @@ class Verifier:
 
     def replay_outputs(self, points: np.ndarray, outputs: Floats) -> None:
         """Confirm a regressor's outputs at decoded points in the same way."""
-        if len(points) and _live(self.model):
+        if len(points) and live_predict(self.model):
             predicted = _predict(self.model, points)
             _confirm(predicted == outputs, points, predicted)
 
@@ -160,10 +164,11 @@ class _Recent(deque[Verifier]):
 
 def _predict(model: Model, points: np.ndarray) -> np.ndarray:
     """The library's own predictions for decoded points, or ours if it is not at hand."""
-    return np.asarray((_live(model) or model.predict)(points)).reshape(len(points))
+    return np.asarray((live_predict(model) or model.predict)(points)).reshape(len(points))
 
 
-def _live(model: Model | None) -> Any:
+def live_predict(model: Model | None) -> Any:
+    """The `predict` of the estimator that a model was loaded from, if there is one."""
     return getattr(model, "live_predict", None)
 
 
