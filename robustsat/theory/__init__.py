@@ -20,7 +20,8 @@ from robustsat.theory.covers import (
     minimum_cover,
     variable_disjoint_matching,
 )
-from robustsat.theory.distributions import Distribution, Image, Product, Table, Uniform
+from robustsat.theory.distributions import Distribution, Product, Table, Uniform
+from robustsat.theory.images import Image
 from robustsat.theory.learners import (
     NoConsistentConcept,
     learn_decision_list,

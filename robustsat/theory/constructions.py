@@ -10,7 +10,8 @@ from robustsat.concepts import Concept
 from robustsat.errors import InputError
 from robustsat.theory.arguments import Seed, fraction, generator, whole
 from robustsat.theory.diagrams import NODE_BUDGET, Diagram, with_diagram
-from robustsat.theory.distributions import Image, Product, Table, Uniform, check_table_size
+from robustsat.theory.distributions import Product, Table, Uniform, check_table_size
+from robustsat.theory.images import Image
 from robustsat.theory.orders import variable_order
 
 

@@ -10,7 +10,8 @@ from robustsat.concepts import Builder, Concept, Dictator, Formula
 from robustsat.concepts.base import MAX_VARIABLES
 from robustsat.errors import InputError
 from robustsat.theory.arguments import bits, labelled_sample, whole
-from robustsat.theory.distributions import Distribution, Image, checked_distribution
+from robustsat.theory.distributions import Distribution, checked_distribution
+from robustsat.theory.images import Image
 from robustsat.theory.learners import NoConsistentConcept
 
 Learner = Callable[[Any, Any], Concept]

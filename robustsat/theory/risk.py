@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from fractions import Fraction
 from functools import lru_cache, reduce
 from operator import or_
@@ -12,8 +13,9 @@ from robustsat.errors import InputError
 from robustsat.question import Model, shared_columns
 from robustsat.theory.arguments import Seed, fraction, whole
 from robustsat.theory.diagrams import NODE_BUDGET, Diagram, Node, with_diagram
-from robustsat.theory.distributions import Distribution, Image, Uniform, checked_distribution
+from robustsat.theory.distributions import Distribution, Uniform, checked_distribution
 from robustsat.theory.ensembles import class_sets, tested_variables
+from robustsat.theory.images import Image
 from robustsat.theory.orders import variable_order
 from robustsat.theory.regions import MAX_REGION_BITS, Region, constant_loss, exact_loss
 
@@ -163,8 +165,15 @@ def _read_pair(*given: Any) -> tuple[Model, Model]:
     from robustsat.models import load
 
     h, c = (model.concept() if isinstance(model, Region) else load(model) for model in given)
-    shared_columns(h, c)
+    shared_columns(_without_categories(h), _without_categories(c))
     return h, c
+
+
+def _without_categories(model: Model) -> Model:
+    """Each model encodes the two values of a bit in its own way, so categories need not agree."""
+    if isinstance(model, Concept):
+        return model
+    return replace(model, columns=replace(model.columns, categories={}))
 
 
 def _variables(model: Model) -> list[int]:

@@ -10,7 +10,8 @@ from robustsat.arrays import Ints
 from robustsat.concepts import Conjunction, DecisionList
 from robustsat.errors import InputError, LimitExceeded
 from robustsat.theory.arguments import bits, whole
-from robustsat.theory.distributions import Distribution, Image, checked_distribution
+from robustsat.theory.distributions import Distribution, checked_distribution
+from robustsat.theory.images import Image
 from robustsat.theory.resolution import is_tautology
 
 MAX_TERMS = 5_000_000

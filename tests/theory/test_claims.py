@@ -73,6 +73,11 @@ def test_a_bound_past_the_truth_is_refuted(name):
     assert OWN_CLAIMS[name].check(tighten=LOOSE.get(name, 1.01)).verdict == "refuted"
 
 
+def test_formulas_stay_within_float64_at_the_largest_size():
+    threshold = STATEMENTS["remark-10"].claims[0]
+    assert threshold.check(threshold.largest, budget=50).verdict == "holds"
+
+
 def test_the_catalogue_matches_the_reference_verdicts(shared):
     listed = re.findall(
         r"^- `([\w.-]+)` ([A-Z]+)", (shared / "claims.md").read_text(), re.MULTILINE

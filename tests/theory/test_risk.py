@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import robustsat as rs
@@ -144,6 +146,7 @@ def fitted_models(n, classes):
     X = rng.integers(2, size=(150, n))
     y = (X[:, 0] + X[:, 1] * X[:, 2] + (rng.random(150) < 0.2)) % classes
     models = [
+        make_pipeline(OneHotEncoder(), DecisionTreeClassifier(max_depth=3, random_state=0)),
         DecisionTreeClassifier(max_depth=5, random_state=0),
         RandomForestClassifier(6, random_state=0),  # an even number of pure leaves ties often
         GradientBoostingClassifier(n_estimators=4, learning_rate=0.7, random_state=0),

@@ -11,7 +11,8 @@ from robustsat.theory import spaces
 from robustsat.theory.checker import Compare, Given, Spaces, claim
 from robustsat.theory.claims.statement import Standing, Statement, bound
 from robustsat.theory.covers import minimum_cover, variable_disjoint_matching
-from robustsat.theory.distributions import Distribution, Image
+from robustsat.theory.distributions import Distribution
+from robustsat.theory.images import Image
 from robustsat.theory.regions import Region
 from robustsat.theory.resolution import is_tautology, resolution_closure
 from robustsat.theory.risk import binomial_tail, probability

@@ -85,9 +85,9 @@ def literals_may_repeat(literals: list[int], rho: int, epsilon: Fraction) -> Ite
     yield Compare(Region.of_term(literals, max(literals)).neighbourhood(rho).mass(), "<=", epsilon)
 
 
-@claim(lambda n: {"digits": hundred(n), "alpha": (1, 2, 3), "rho": range(1, 9)}, n=1)
-def the_threshold_keeps_the_sample_small(digits: int, alpha: int, rho: int) -> Iterator[Any]:
-    r, d = 10**digits, 2 * rho * (1 + alpha)
+@claim(lambda n: {"log2_r": hundred(n), "alpha": (1, 2, 3), "rho": range(1, 9)}, n=1)
+def the_threshold_keeps_the_sample_small(log2_r: int, alpha: int, rho: int) -> Iterator[Any]:
+    r, d = 2**log2_r, 2 * rho * (1 + alpha)
     yield Given(Compare(rho, "<=", bound("remark_10_threshold", r=r, alpha=alpha)))
     yield Compare((1 + alpha) ** (2 * d), "<=", r)
 

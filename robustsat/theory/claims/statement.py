@@ -66,8 +66,9 @@ class Statement:
                 f"{self.summary}\nThis is asymptotic, so what was checked are the finite claims "
                 "that it rests on, and their counts are added up."
             )
-            culprit = f" The counterexample is to '{refuted.claim}' alone." if refuted else ""
-            return note + culprit
+            if refuted:
+                note += f"\nWhat is refuted is the step '{refuted.claim}', not the statement."
+            return note
         if as_printed and self.printed:
             return f"As printed: {self.printed_summary}"
         return f"Repaired: {self.summary}" if self.standing is Standing.FALSE else self.summary

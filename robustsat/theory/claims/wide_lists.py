@@ -38,7 +38,8 @@ def _node_pairs(k: int, monotone: bool = False) -> Spaces:
                 return c, h, int(activated_nodes(c, x)[0]), int(activated_nodes(h, x)[0])
             return c, h, rng.randint(1, len(c.rules) + 1), rng.randint(1, len(h.rules) + 1)
 
-        return {"c, h, i, j": spaces.Sampler(draw), "tautologies": (False, True)}
+        conventions = (False, True) if n <= 4 else (False,)  # tautologies allow 4**n clauses
+        return {"c, h, i, j": spaces.Sampler(draw), "tautologies": conventions}
 
     return over
 
@@ -57,7 +58,7 @@ def the_image_is_log_lipschitz(n: int, k: int) -> Compare:
     return Compare(image.alpha, "<", math.inf)
 
 
-@claim(_node_pairs(k=3), n=5, draws=100, largest=6)
+@claim(_node_pairs(k=3), n=5, draws=100, largest=7)
 def models_activate_both_nodes(
     c: DecisionList, h: DecisionList, i: int, j: int, tautologies: bool
 ) -> bool:
@@ -73,7 +74,7 @@ def the_closure_stays_narrow(
     return Compare(hypergraphs.width(formula), "<=", max(c.k, h.k))
 
 
-@claim(lambda n: {**_node_pairs(k=3)(n), "D": spaces.distributions(n)}, n=5, draws=200, largest=6)
+@claim(lambda n: {**_node_pairs(k=3)(n), "D": spaces.distributions(n)}, n=5, draws=200, largest=7)
 def a_small_cover_forces_error(
     c: DecisionList, h: DecisionList, i: int, j: int, tautologies: bool, D: Distribution
 ) -> Iterator[Any]:
