@@ -22,7 +22,7 @@ def kernel(function: Function) -> Function:
 
 
 def subkernel(function: Function) -> Function:
-    """Compile a function that only kernels call, and that allocates no array.
+    """Compile a function that only kernels call, and that neither allocates nor returns an array.
 
     Without wrappers and reference counts it compiles sooner, and passing named tuples of
     arrays costs nothing. Numba's cache does not notice an edit to a subkernel in another
@@ -32,6 +32,16 @@ def subkernel(function: Function) -> Function:
 
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
     return cast(Function, numba.njit(function, error_model="numpy", **options))
+
+
+def inlined(function: Function) -> Function:
+    """A subkernel that Numba pastes into its callers.
+
+    Each level of calls optimises everything beneath it again, so thin upper levels use this.
+    """
+    import numba
+
+    return cast(Function, numba.njit(function, inline="always"))
 
 
 @cache

@@ -10,8 +10,9 @@ import numpy as np
 
 from robustsat.arrays import Floats, Ints
 from robustsat.jit import subkernel
-from robustsat.search import attack, dual, restrict, shrink
+from robustsat.search import attack, cells, dual, restrict
 from robustsat.search.ball import set_ball
+from robustsat.search.blocks import make_blocks
 from robustsat.search.evidence import (
     THEN_ABOVE,
     THEN_AGAIN,
@@ -23,13 +24,15 @@ from robustsat.search.evidence import (
 )
 from robustsat.search.forest import Forest, Records
 from robustsat.search.problem import ALIVE, Grid, Problem, Reach
-from robustsat.search.reach import walk_trees
+from robustsat.search.reach import add_best_leaves, list_splits, list_trees, walk_trees
+from robustsat.search.slots import make_slots
 
 OPEN = 0  # out of work or of log
 CLOSED = 1  # no node is left
 FOUND = 2  # the attack's point succeeds
 SETTLED = 3  # the attack's point is the nearest of a node whose points all reach the same leaves
 
+OVERSHOOT = 0.7
 ROOT_SWEEPS = 20
 BRANCH_SWEEPS = 3
 LEAST_PROGRESS = 0.05  # of the gap between bound and need, for a sweep to be followed by another
@@ -48,23 +51,24 @@ class Task(NamedTuple):
 @subkernel
 def begin(task: Task, problem: Problem, x: Floats, radius: float) -> bool:
     """Open the root around x. Return False if even the best leaves are hopeless."""
-    state, reach, grid, forest = problem.state[0], problem.reach, problem.grid, task.forest
+    state, walk, reach, grid = problem.state[0], problem.walk, problem.reach, problem.grid
     set_ball(state, reach.spans, task.variables, x, radius)
-    walk_trees(forest, task.variables, task.roots, task.gain, state, reach)
-    state.pending, state.has_harmless = 0, False
+    walk_trees(task.forest, task.variables, task.roots, state, reach.spans, walk)
+    add_best_leaves(task.gain, len(task.roots), state, walk)
+    state.pending, state.depth, state.has_harmless, state.has_blocks = 0, 0, False, False
     if state.bound < state.need:
         log_step(state, grid, task.log, THEN_CLOSED, -1, False)
         return False
-    shrink.link_splits(forest, state, reach, problem.index.used_ranks)
-    shrink.make_cells(forest, state, reach.spans, grid, problem.index)
-    shrink.make_slots(forest, state, reach, grid, problem.index)
+    list_trees(len(task.roots), state, walk, reach)
+    list_splits(task.gain, state, walk.edges, reach)
+    cells.mark_cuts(task.forest, state, reach, problem.index.used_ranks)
+    cells.make_cells(task.forest, state, reach.spans, grid, problem.index)
+    make_slots(task.forest, state, reach, grid, problem.index)
     if state.budgeted:
-        shrink.price_cells(task.variables, state, reach.spans, grid)
-        for f in range(state.features):
-            dual.collect_marginals(state, grid, grid.features[f])
-        dual.reprice(state, reach.trees, grid, 1.0)
+        cells.price_cells(task.variables, state, reach.spans, grid)
     _push(state, problem.branches, -1, False)
     problem.branches[0].entered, state.depth = True, 1  # as it was built
+    attack.place(task.forest, state, reach, grid)
     return True
 
 
@@ -72,6 +76,13 @@ def begin(task: Task, problem: Problem, x: Floats, radius: float) -> bool:
 def advance(task: Task, problem: Problem) -> int:
     """Visit nodes until there is a candidate, or none is left, or it is time to pause."""
     state, reach, grid = problem.state[0], problem.reach, problem.grid
+    if not state.has_blocks:
+        # Where the best leaves overshoot by far, climbing from x is quicker than any bound.
+        if state.bound - state.need > OVERSHOOT * (state.need - state.total):
+            attack.climb(task.forest, state, reach, grid)
+            if attack.succeeds(state):
+                return FOUND
+        _start_dual(task.forest, problem)
     while state.pending:
         node = problem.branches[state.pending - 1]
         is_empty = not node.entered and not _enter(state, reach, grid, node)
@@ -94,6 +105,17 @@ def mark_harmless(details: Records, state: Records, reach: Reach) -> None:
     for t in range(state.trees):
         reach.trees[t].harmless = details[reach.leaves[reach.trees[t].leaf].node].kind
     state.has_harmless = True
+
+
+@subkernel
+def _start_dual(forest: Forest, problem: Problem) -> None:
+    state, grid = problem.state[0], problem.grid
+    make_blocks(forest, state, problem.reach, grid, problem.index)
+    state.has_blocks = True
+    if state.budgeted:
+        for f in range(state.features):
+            dual.collect_marginals(state, grid, grid.features[f])
+        dual.reprice(state, problem.reach.trees, grid, 1.0)
 
 
 @subkernel

@@ -5,13 +5,11 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from robustsat.arrays import Floats, Ints
 from robustsat.search import kernels
-from robustsat.search.branch import CLOSED, FOUND, OPEN, ROOT_SWEEPS, Task
-from robustsat.search.forest import L1, L2
-from robustsat.search.problem import SHARE_LIMIT, SURE_SHARE, Problem
+from robustsat.search.branch import CLOSED, FOUND, Task
+from robustsat.search.kernels import Batch
+from robustsat.search.problem import Problem
 
 
 class OutOfTime(Exception):
@@ -33,40 +31,27 @@ class Deadline(NamedTuple):
 class Candidates:
     """Iterates over points that may reach a goal. If that ends, no other point needs a look."""
 
-    def __init__(
-        self, task: Task, problem: Problem, x: Floats, radius: float, deadline: Deadline
-    ) -> None:
-        self._task, self._problem, self._state = task, problem, problem.state[0]
-        self._x, self._radius, self._deadline = x, radius, deadline
-        self._state["accept_share"], self._state["root_sweeps"] = SHARE_LIMIT, ROOT_SWEEPS
+    def __init__(self, task: Task, problem: Problem, batch: Batch, deadline: Deadline) -> None:
+        """The batch has one row."""
+        self._task, self._problem, self._batch, self._deadline = task, problem, batch, deadline
+        self._row, self._job = batch.rows[0], kernels.DECIDE
         self.log: list[Ints] = []
 
-    def aim(self, need: int, sure: int) -> None:
-        """Set the goal. It may be raised between candidates."""
-        self._state["need"], self._state["accept"], self._state["sure"] = need, need, sure
+    def raise_need(self, need: int) -> None:
+        self._row["need"] = need
 
     def spare(self) -> None:
-        """Say that the last candidate was in the ball, and of no more interest."""
-        kernels.spare(self._task.forest.details, self._problem)
+        """Say that the last candidate was in the ball, and is of no more interest."""
+        self._job = kernels.SPARE
 
     def __iter__(self) -> Iterator[Floats]:
-        state, fresh, outcome = self._state, True, OPEN
-        while outcome != CLOSED:
-            state["work_limit"] = self._deadline.work_left(kernels.WORK_PER_CALL)
-            z = np.empty_like(self._x)
-            outcome = kernels.resume(self._task, self._problem, self._x, self._radius, z, fresh)
-            fresh = False
-            if state["logged"]:
-                self.log.append(self._task.log[: state["logged"]].copy())
-            if outcome >= FOUND:
-                yield z
-            if outcome == FOUND:
-                self._ask_for_more()
-
-    def _ask_for_more(self) -> None:
-        """The attack's point did not end the search, so it must not be found again."""
-        state = self._state
-        if state["offered_share"] > SURE_SHARE and state["norm"] in (L1, L2):
-            state["accept_share"] = SURE_SHARE
-        else:
-            state["accept"] = max(state["accept"], state["offered"] + 1)
+        while True:
+            work = self._deadline.work_left(kernels.WORK_PER_CALL)
+            batch = self._batch._replace(work_per_row=work)
+            kernels.run(self._job, self._task, self._problem, batch, 0)
+            self._job = kernels.RESUME
+            self.log.append(self._task.log[: self._row["end"]].copy())
+            if self._row["outcome"] == CLOSED:
+                return
+            if self._row["outcome"] >= FOUND:
+                yield batch.witnesses[self._row["row"]].copy()

@@ -11,7 +11,7 @@ from robustsat.arrays import Bools, Floats
 from robustsat.question import Answers, Question
 from robustsat.search.candidates import OutOfTime
 from robustsat.search.optima import bracket_radii, greatest_outputs
-from robustsat.search.setting import Setting
+from robustsat.search.setting import Setting, Tidy
 from robustsat.search.verdicts import Verdicts
 
 
@@ -21,8 +21,9 @@ class SearchEngine:
     Setting `stop` makes any call return soon, with nothing decided.
     """
 
-    def __init__(self, question: Question) -> None:
-        self._setting = Setting(question)
+    def __init__(self, question: Question, tidy: Tidy | None = None) -> None:
+        """`tidy` is given the witnesses whose moves hang on rounding."""
+        self._setting = Setting(question, tidy)
 
     def solve(
         self,

@@ -26,7 +26,7 @@ def greatest_outputs(
     aim, listed = Aim(rising, goal, np.arange(len(points)), 0), np.empty((room, points.shape[1]))
     batch = make_batch(aim, points, listed, min(BULK_SECONDS, timeout / 8))
     witnesses = points.copy()
-    for rows in setting.run(kernels.maximise, setting.task(goal), batch, stop):
+    for rows in setting.run(kernels.MAXIMISE, setting.task(goal), batch, stop):
         counts, found = np.diff(rows["end"], prepend=0), listed[: rows["end"][-1]]
         owners = np.repeat(rows["row"], counts)
         inside = question.space.contains(points[owners], found)
@@ -44,21 +44,25 @@ def greatest_outputs(
 def _improve(setting: Setting, x: Floats, best: Floats, rising: bool, deadline: Deadline) -> bool:
     """Raise the goal past each better point, which replaces `best`. Return whether that ended."""
     question, sign = setting.question, 2 * rising - 1
-    task = setting.task(setting.packed.output_goal(rising))
-    candidates = Candidates(task, setting.problem(), x, np.nan, deadline)
 
-    def aim_beyond(output: Floats) -> None:
-        need = int(setting.packed.fixed.output_goal(output, rising).need[0])
-        candidates.aim(need, 2**62)  # tidying must give up no output
+    def need_beyond(output: Floats) -> int:
+        return int(setting.packed.fixed.output_goal(output, rising).need[0])
 
-    aim_beyond(record := question.decide(best[None]))
+    # With so wide a band no total is sure, and tidying gives up none of it.
+    goal, record = (
+        setting.packed.output_goal(rising)._replace(band=2**61),
+        question.decide(best[None]),
+    )
+    aim = Aim(rising, goal, np.arange(1), need_beyond(record))
+    batch = make_batch(aim, x[None], np.empty((1, len(x))), 0)
+    candidates = Candidates(setting.task(goal), setting.problem(), batch, deadline)
     try:
         for z in candidates:
             if question.space.contains(x[None], z[None])[0]:
                 candidates.spare()
                 if sign * (output := question.decide(z[None])) > sign * record:
                     best[:], record = z, output
-                    aim_beyond(record)
+                    candidates.raise_need(need_beyond(record))
     except OutOfTime:
         return False
     return True
@@ -74,7 +78,7 @@ def bracket_radii(
     for aim in setting.aims(references):
         batch = make_batch(aim, points, witnesses, min(BULK_SECONDS, timeout / 20))
         batch.rows["radius"] = nearest[aim.rows]
-        for rows in setting.run(kernels.approach, setting.task(aim.goal, True), batch, stop):
+        for rows in setting.run(kernels.APPROACH, setting.task(aim.goal, True), batch, stop):
             nearest[rows["row"]] = rows["radius"]
             hopeless[rows["row"]] = np.minimum(hopeless[rows["row"]], rows["lower"])
     space = setting.question.space

@@ -26,7 +26,7 @@ SURE_SHARE = 1 - 1e-9
 
 STATE = record(
     trees="i8", leaves="i8", splits="i8", features="i8", cells="i8", slots="i8",
-    segments="i8", blocks="i8", runs="i8",  # how many of each are in use
+    edges="i8", segments="i8", blocks="i8", runs="i8",  # how many of each are in use
     norm="i8", radius="f8", budgeted="?",
     need="i8", sure="i8",  # as in the goal
     constant="i8",  # the gain of the trees that have one leaf left
@@ -34,7 +34,7 @@ STATE = record(
     price="i8",  # the multiplier of the budget
     floor="i8",  # the least multiplier: no sum of them can overflow
     depth="i8", pending="i8",  # of the current node, and how many nodes are open
-    root_sweeps="i8", has_harmless="?",
+    root_sweeps="i8", has_blocks="?", has_harmless="?",
     logged="i8",  # rows of the proof log in use
     total="i8", spent="f8",  # of the attack's current point
     accept="i8", accept_share="f8",  # what the attack counts as success
@@ -42,10 +42,9 @@ STATE = record(
     stamp="i8",  # a counter that marks things as current
     work="i8", work_limit="i8",  # roughly in tens of nanoseconds
 )  # fmt: skip
-# One per variable of the model. `paid` is the share that the path being walked spends on it.
-SPAN = record(low="f8", high="f8", x="f8", paid="f8", feature="i4")
+SPAN = record(low="f8", high="f8", x="f8", feature="i4")  # one per variable of the model
 TREE = record(
-    first_leaf="i4", end_leaf="i4", first_split="i4", end_split="i4",
+    first_leaf="i4", end_leaf="i4", first_split="i4",
     leaf="i4", walked="i8",  # where the attack's point ends up, and when it was last walked
     term="i8",  # its part of the bound: the best score
     harmless="i4",  # the kind of its leaf in a combination that needs no second look
@@ -74,6 +73,7 @@ CELL = record(
 )  # fmt: skip
 SLOT = record(
     tree="i4", first_segment="i4", end_segment="i4", first_block="i4", end_block="i4",
+    first_split="i4", end_split="i4",  # in `by_feature`
     died="i4",  # once every live leaf accepts every live segment, the slot says nothing
     top="i4", walked="i8",  # its first split on the attack's path, and when that was
 )  # fmt: skip
@@ -83,13 +83,22 @@ SEGMENT = record(
 )  # fmt: skip
 BLOCK = record(term="i8", first_leaf="i4", end_leaf="i4", first_run="i4", end_run="i4")
 RUN = record(first_segment="i4", end_segment="i4")
-# The stack of a walk down one tree.
-FRAME = record(
-    spent="f8", share="f8", paid="f8", split="i4", variable="i4", undo="i4",
-    end_leaf="i4", first_run="i4", end_run="i4",
+VISIT = record(node="u4", edge="u4")
+# `below` is the first of the edges beneath it, or 0 at a leaf. Under a budget, `paid_edge` is the
+# last edge of its path that raised what a variable costs; such edges are chained by `earlier`.
+EDGE = record(
+    node="u4", below="i4", tree="u4", leaves="i4", first_leaf="i4", split="i4",
+    paid_edge="i4", earlier="i4", variable="i4", share="f8", spent="f8",
 )  # fmt: skip
+SIDE = record(end_leaf="i4", first_run="i4", end_run="i4")
 # An open node keeps one side of the cut beneath the cell `boundary`, or everything if that is -1.
 BRANCH = record(depth="i4", boundary="i4", upper="?", entered="?")
+
+
+class Walk(NamedTuple):
+    queue: Records
+    edges: Records
+    best: Ints  # per tree
 
 
 class Reach(NamedTuple):
@@ -99,7 +108,6 @@ class Reach(NamedTuple):
     trees: Records
     leaves: Records
     splits: Records
-    frames: Records
 
 
 class Grid(NamedTuple):
@@ -121,10 +129,12 @@ class Index(NamedTuple):
     cell_above: Ints  # by rank
     by_feature: Ints  # split numbers
     boundaries: Ints
+    sides: Records  # a stack
 
 
 class Problem(NamedTuple):
     state: Records  # one record
+    walk: Walk
     reach: Reach
     grid: Grid
     index: Index
@@ -133,15 +143,17 @@ class Problem(NamedTuple):
 
 def allocate(forest: Forest, trees: int, variables: int) -> Problem:
     """Room for the whole forest. The pages that a search does not touch cost nothing."""
-    splits = (len(forest.nodes) - trees) // 2
+    nodes = len(forest.nodes)
+    splits = (nodes - trees) // 2
     leaves, cuts, ranks = splits + trees, len(forest.cuts), len(forest.ranked)
 
     def room(count: int, dtype: np.dtype | type) -> Records:
         return np.zeros(count + 2, dtype)
 
+    walk = Walk(room(nodes, VISIT), room(nodes, EDGE), room(trees, np.int64))
     reach = Reach(
         room(variables, SPAN), room(trees, TREE), room(leaves, LEAF_RECORD),
-        room(splits, SPLIT), room(2 * splits, FRAME),
+        room(splits, SPLIT),
     )  # fmt: skip
     grid = Grid(
         room(variables, FEATURE), room(ranks + 2 * variables, CELL), room(splits, SLOT),
@@ -150,9 +162,9 @@ def allocate(forest: Forest, trees: int, variables: int) -> Problem:
     )  # fmt: skip
     index = Index(
         room(ranks // 64, np.int64), room(ranks, np.int32), room(splits, np.int32),
-        room(cuts, np.int32),
+        room(cuts, np.int32), room(2 * splits, SIDE),
     )  # fmt: skip
-    return Problem(np.zeros(1, STATE), reach, grid, index, room(ranks, BRANCH))
+    return Problem(np.zeros(1, STATE), walk, reach, grid, index, room(ranks, BRANCH))
 
 
 def _runs_of_sets(forest: Forest) -> int:

@@ -1,4 +1,8 @@
-"""Walk the trees inside the ball: keep what it reaches, and add up the best leaves."""
+"""Walk the trees inside the ball: keep what it reaches, and add up the best leaves.
+
+An *edge* runs from a root, or from a split with two open sides, down to the next such split or to
+a leaf. Edge t starts at the root of the t-th tree, and a split's two edges come later, in a pair.
+"""
 
 import numpy as np
 
@@ -7,106 +11,131 @@ from robustsat.jit import subkernel
 from robustsat.models.trees import LEAF
 from robustsat.search.ball import share_of
 from robustsat.search.forest import Forest, Records
-from robustsat.search.problem import DEAD, SHARE_LIMIT, Reach
+from robustsat.search.problem import ALIVE, DEAD, SHARE_LIMIT, Reach, Walk
 
 
 @subkernel
 def walk_trees(
-    forest: Forest, variables: Records, roots: Ints, gain: Ints, state: Records, reach: Reach
+    forest: Forest, variables: Records, roots: Ints, state: Records, spans: Records, walk: Walk
 ) -> None:
-    """Fill `reach`, and set the bound to the sum of each tree's best leaf."""
-    state.trees = state.leaves = state.splits = state.constant = state.bound = 0
-    for root in roots:
-        tree = reach.trees[state.trees]
-        tree.first_leaf, tree.first_split = state.leaves, state.splits
-        best = _walk_tree(forest, variables, root, gain, state, reach)
-        tree.end_leaf, tree.end_split = state.leaves, state.splits
-        tree.term = best
-        state.bound += best
-        if tree.end_split == tree.first_split:
-            state.constant += best
-            state.leaves -= 1
-        else:
-            state.trees += 1
-    state.work += 3 * len(roots) + 2 * state.splits + len(variables) // 4
+    """Find the edges, breadth first through all trees at once.
 
-
-@subkernel
-def _walk_tree(
-    forest: Forest, variables: Records, node: int, gain: Ints, state: Records, reach: Reach
-) -> int:
-    """List the leaves and the splits with two open sides, left first. Return the best gain.
-
-    The side that x takes is always open. The other is open if the box reaches it and the path can
-    afford it, where a path pays for each variable once, at its furthest move.
+    The processor cannot guess a turn, so the usual case has no branch: both children are always
+    written to the queue, and only its length depends on which of them are open.
     """
-    nodes, spans, frames = forest.nodes, reach.spans, reach.frames
-    best, pending, undo, spent, share = DEAD, 0, 0, 0.0, 0.0
-    at = np.int64(node)
-    while True:
-        here = nodes[at]
-        if here.feature == LEAF:
-            leaf = reach.leaves[state.leaves]
-            leaf.gain, leaf.node = gain[at], at
-            state.leaves += 1
-            best = max(best, gain[at])
-            undo = _refund(reach, undo, frames[pending - 1].undo if pending else 0)
-            if not pending:
-                return best
-            pending -= 1
-            split = reach.splits[frames[pending].split]
-            split.middle_leaf, split.right = state.leaves, state.splits
-            here, spent, share = nodes[split.node], frames[pending].spent, frames[pending].share
-            at = here.left + 1
-        else:
-            span = spans[here.feature]
-            goes_left, goes_right = span.low <= here.cut, span.high > here.cut
-            if goes_left != goes_right:
-                at = here.left + goes_right
-                continue
-            home_right, distance = span.x > here.cut, abs(span.x - here.cut)
-            crosses = goes_left
-            if not crosses:
-                home_right, crosses, distance = _unusual_split(forest, at, span)
-            if crosses and state.budgeted:
-                share = share_of(state, variables[here.feature].nominal, distance)
-                crosses = spent + share - span.paid <= SHARE_LIMIT
-            if not crosses:
-                at = here.left + home_right
-                continue
-            split, frame = reach.splits[state.splits], frames[pending]
-            split.node, split.first_leaf = at, state.leaves
-            frame.split, frame.undo, frame.spent = state.splits, undo, spent
-            frame.share, share = (0.0, share) if home_right else (share, 0.0)
-            state.splits += 1
-            pending += 1
-            at = np.int64(here.left)
-        if share > 0 and share > spans[here.feature].paid:
-            span = spans[here.feature]
-            frames[undo].variable, frames[undo].paid = here.feature, span.paid
-            undo += 1
-            spent += share - span.paid
-            span.paid = share
+    queue, edges = walk.queue, walk.edges
+    for t in range(len(roots)):
+        queue[t].node, queue[t].edge, edges[t].tree, edges[t].paid_edge = roots[t], t, t, -1
+    budgeted, position, queued, fresh = state.budgeted, 0, len(roots), len(roots)
+    while position < queued:
+        node, edge = queue[position].node, queue[position].edge
+        here = forest.nodes[node]
+        span = spans[np.uint32(here.feature + (here.feature == LEAF))]
+        left, right = span.low <= here.cut, span.high > here.cut
+        if (here.feature != LEAF) & (left == right) & (budgeted | (not left)):
+            left, right = _open_sides(forest, variables, state, span, edges, node, edge, fresh)
+        both = left & right
+        edges[edge].node, edges[edge].below = node, fresh * both
+        edges[fresh].tree = edges[fresh + 1].tree = edges[edge].tree
+        queue[queued].node, queue[queued].edge = (
+            here.left + (not left),
+            edge + (fresh - edge) * both,
+        )
+        queue[queued + 1].node, queue[queued + 1].edge = here.left + 1, fresh + 1
+        position, queued, fresh = position + 1, queued + left + right, fresh + 2 * both
+    state.edges = fresh
+    state.work += queued // 3 + len(variables) // 8
 
 
 @subkernel
-def _refund(reach: Reach, height: int, target: int) -> int:
-    """Undo the payments above `target`."""
-    for entry in range(height - 1, target - 1, -1):
-        reach.spans[reach.frames[entry].variable].paid = reach.frames[entry].paid
-    return target
-
-
-@subkernel
-def _unusual_split(forest: Forest, node: int, span: Records) -> tuple[bool, bool, float]:
-    """For a set or a missing value: does x go right, is the other side in the box, how far?"""
+def _open_sides(
+    forest: Forest, variables: Records, state: Records, span: Records, edges: Records,
+    node: int, edge: int, fresh: int,
+) -> tuple[bool, bool]:  # fmt: skip
+    """For a set, a missing value or a budget. The side that x takes is always open."""
     detail = forest.details[node]
     if span.x != span.x:
-        return not detail.nan_left, False, 0.0
+        return detail.nan_left, not detail.nan_left
     home_right, crosses, distance = False, False, np.inf
     for cut in range(detail.first_cut, detail.end_cut):
         value = forest.cuts[cut].value
         home_right ^= value < span.x
         if span.low <= value < span.high:
             crosses, distance = True, min(distance, abs(value - span.x))
-    return home_right, crosses, distance
+    if crosses and state.budgeted:
+        variable = forest.nodes[node].feature
+        share = share_of(state, variables[variable].nominal, distance)
+        edges[fresh + home_right].paid_edge = edges[edge].paid_edge
+        crosses = _pay(edges, edges[edge].paid_edge, fresh + (not home_right), variable, share)
+    return crosses or not home_right, crosses or home_right
+
+
+@subkernel
+def _pay(edges: Records, paid_edge: int, away: int, variable: int, share: float) -> bool:
+    """Can the path afford to take the edge `away`? It pays for each variable's furthest move."""
+    spent, paid, earlier = edges[paid_edge].spent if paid_edge >= 0 else 0.0, 0.0, paid_edge
+    while earlier >= 0 and edges[earlier].variable != variable:
+        earlier = edges[earlier].earlier
+    if earlier >= 0:
+        paid = edges[earlier].share
+    edge = edges[away]
+    edge.variable, edge.share, edge.earlier = variable, share, paid_edge
+    edge.spent = spent + max(share - paid, 0.0)
+    edge.paid_edge = away if share > paid else paid_edge
+    return edge.spent <= SHARE_LIMIT
+
+
+@subkernel
+def add_best_leaves(gain: Ints, trees: int, state: Records, walk: Walk) -> None:
+    """Set the bound to the sum of each tree's best leaf."""
+    for t in range(trees):
+        walk.best[t] = DEAD
+    for e in range(state.edges):
+        edge = walk.edges[e]
+        walk.best[edge.tree] = max(walk.best[edge.tree], gain[edge.node] + DEAD * (edge.below > 0))
+    total = 0
+    for t in range(trees):
+        total += walk.best[t]
+    state.bound = total
+
+
+@subkernel
+def list_trees(trees: int, state: Records, walk: Walk, reach: Reach) -> None:
+    """Count each edge's leaves, and keep the trees that have more than one."""
+    edges = walk.edges
+    for e in range(state.edges - 1, -1, -1):
+        below = edges[e].below
+        edges[e].leaves = edges[below].leaves + edges[below + 1].leaves if below else 1
+    state.trees = state.leaves = state.splits = state.constant = 0
+    for t in range(trees):
+        root, tree = edges[t], reach.trees[state.trees]
+        if not root.below:
+            state.constant += walk.best[t]
+            continue
+        root.tree, tree.term = state.trees, walk.best[t]
+        root.first_leaf = tree.first_leaf = state.leaves
+        root.split = tree.first_split = state.splits
+        state.trees += 1
+        state.leaves = tree.end_leaf = state.leaves + root.leaves
+        state.splits += root.leaves - 1
+
+
+@subkernel
+def list_splits(gain: Ints, state: Records, edges: Records, reach: Reach) -> None:
+    """Number each tree's leaves from left to right, and its splits in preorder."""
+    for e in range(state.edges):
+        edge = edges[e]
+        if not edge.below:
+            continue
+        split, left, right = reach.splits[edge.split], edges[edge.below], edges[edge.below + 1]
+        split.node = edge.node
+        split.tree = left.tree = right.tree = edge.tree
+        split.first_leaf = left.first_leaf = edge.first_leaf
+        split.middle_leaf = right.first_leaf = edge.first_leaf + left.leaves
+        split.end_leaf = edge.first_leaf + edge.leaves
+        left.split, right.split = edge.split + 1, edge.split + left.leaves
+        split.left = left.split if left.below else ~left.first_leaf
+        split.right = right.split if right.below else ~right.first_leaf
+        for child in (left, right):  # if it is no leaf, one below it overwrites this
+            leaf = reach.leaves[child.first_leaf]
+            leaf.gain, leaf.node, leaf.died = gain[child.node], child.node, ALIVE

@@ -20,6 +20,9 @@ from robustsat.search.kernels import Batch
 from robustsat.search.packed import Packed, PackedGoal
 from robustsat.search.problem import Problem
 
+# Makes witnesses readable with the exact evaluator, given their points and references.
+Tidy = Callable[[Floats, Floats, np.ndarray], Floats]
+
 
 class Aim(NamedTuple):
     """One way in which some rows could be wrong."""
@@ -31,9 +34,10 @@ class Aim(NamedTuple):
 
 
 class Setting:
-    def __init__(self, question: Question) -> None:
+    def __init__(self, question: Question, tidy: Tidy | None) -> None:
         assert isinstance(question.model, Ensemble) and question.target is None
         self.question, self.model, space = question, question.model, question.space
+        self.tidy = tidy
         self.packed = Packed.of(self.model, space)
         self._variables = pack_variables(space), pack_variables(space.with_radius(1.0))
 
@@ -63,14 +67,14 @@ class Setting:
                     yield Aim(rival, goal, rows, goal.need)
 
     def run(
-        self, kernel: Callable[..., int], task: Task, batch: Batch, stop: threading.Event | None
+        self, job: int, task: Task, batch: Batch, stop: threading.Event | None
     ) -> Iterator[Records]:
-        """Call a kernel until it has been through the batch, and yield each call's rows."""
+        """Do a job on the whole batch, and yield the rows of each call of the kernel."""
         problem, done = self.problem(), 0
         while done < len(batch.rows):
             if stop is not None and stop.is_set():
                 raise OutOfTime
-            first, done = done, kernel(task, problem, batch, done)
+            first, done = done, kernels.run(job, task, problem, batch, done)
             yield batch.rows[first:done]
 
 

@@ -33,6 +33,7 @@ class Verdicts:
         self._proof, self._stop = proof, stop
         self._status = np.full(len(points), ROBUST, np.int8)
         self._witnesses = np.empty_like(points)
+        self._untidy = np.zeros(len(points), dtype=bool)
         self._evidence: dict[int, SearchEvidence] = defaultdict(SearchEvidence)
 
     def decide(self, timeout: float) -> Answers:
@@ -42,25 +43,38 @@ class Verdicts:
                 hard[row].append(aim.rival)
         for row, rivals in hard.items():
             self._decide_row(row, rivals, Deadline(time.monotonic() + timeout, self._stop))
+        if self._radii is None:
+            self._tidy()
         proved = np.flatnonzero(self._status == ROBUST).tolist() if self._proof else ()
         return Answers(self._status, self._witnesses, {row: self._evidence[row] for row in proved})
+
+    def _tidy(self) -> None:
+        rows = ((self._status == VULNERABLE) & self._untidy).nonzero()[0]
+        if len(rows) and self._setting.tidy:
+            found = self._points[rows], self._witnesses[rows], self._references[rows]
+            self._witnesses[rows] = self._setting.tidy(*found)
 
     def _screen(self, aim: Aim, seconds: float) -> list[int]:
         """Settle the easy rows, and return the others."""
         task = self._setting.task(aim.goal, self._radii is not None, self._proof)
-        batch = make_batch(aim, self._points, self._witnesses, seconds)
-        if self._radii is not None:
-            batch.rows["radius"] = self._radii[aim.rows]
+        batch = self._batch(aim, seconds)
         if not (undecided := self._status[aim.rows] == ROBUST).all():
             batch = batch._replace(rows=batch.rows[undecided])
-        for rows in self._setting.run(kernels.screen, task, batch, self._stop):
+        for rows in self._setting.run(kernels.DECIDE, task, batch, self._stop):
             if self._proof:
                 self._keep_logs(aim.rival, rows, task.log)
         rows, outcomes = batch.rows["row"], batch.rows["outcome"]
         if len(found := rows[outcomes >= FOUND]):
             inside, wrong = self._replay(found, self._witnesses[found])
             self._status[found[inside & wrong]] = VULNERABLE
+            self._untidy[rows] = batch.rows["untidy"]
         return rows[(outcomes != CLOSED) & (self._status[rows] == ROBUST)].tolist()
+
+    def _batch(self, aim: Aim, seconds: float) -> kernels.Batch:
+        batch = make_batch(aim, self._points, self._witnesses, seconds)
+        if self._radii is not None:
+            batch.rows["radius"] = self._radii[aim.rows]
+        return batch
 
     def _keep_logs(self, rival: int, rows: Records, log: Ints) -> None:
         log, start = log[: rows["end"][-1]].copy(), 0
@@ -88,17 +102,17 @@ class Verdicts:
             self._status[row] = UNKNOWN
 
     def _refute(self, row: int, aim: Aim, deadline: Deadline, all_trees: bool = False) -> None:
-        setting, need = self._setting, int(np.ravel(aim.needs)[0])
+        setting = self._setting
         goal = aim.goal._replace(roots=setting.packed.all_roots) if all_trees else aim.goal
         task = setting.task(goal, self._radii is not None, self._proof)
-        radius = np.nan if self._radii is None else float(self._radii[row])
-        candidates = Candidates(task, setting.problem(), self._points[row], radius, deadline)
-        candidates.aim(need, need + goal.band)
+        batch = self._batch(aim._replace(rows=np.array([row])), 0)
+        candidates = Candidates(task, setting.problem(), batch, deadline)
         sees_all = len(goal.roots) == len(setting.packed.all_roots)
         for z in candidates:
             (inside,), (wrong,) = self._replay(np.array([row]), z[None])
             if inside and wrong:
-                self._status[row], self._witnesses[row] = VULNERABLE, z
+                self._status[row] = VULNERABLE
+                self._untidy[row] = batch.rows[0]["untidy"]
                 return
             if inside and not sees_all and not self._trails(z, aim.rival, row):
                 # So close a race hangs on how the other classes round the probabilities.

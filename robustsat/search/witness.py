@@ -7,9 +7,9 @@ from robustsat.decimals import short_number as _short_number
 from robustsat.jit import subkernel
 from robustsat.search.attack import move
 from robustsat.search.ball import share_of
+from robustsat.search.cells import nearest_value
 from robustsat.search.forest import HAMMING, Forest, Records
 from robustsat.search.problem import SURE_SHARE, Grid, Reach
-from robustsat.search.shrink import nearest_value
 
 short_number = subkernel(_short_number)
 
@@ -24,9 +24,12 @@ def write_nearest(variables: Records, state: Records, grid: Grid, z: Floats) -> 
 
 
 @subkernel
-def retreat(forest: Forest, state: Records, reach: Reach, grid: Grid) -> None:
-    """Send features home for as long as the point keeps the total that counts."""
-    enough, f, idle = min(state.sure, state.total), 0, 0
+def retreat(forest: Forest, state: Records, reach: Reach, grid: Grid) -> bool:
+    """Send features home for as long as the point keeps the total that counts.
+
+    Return whether the other moves are surely needed: the band may leave a doubt.
+    """
+    enough, f, idle, is_certain = min(state.sure, state.total), 0, 0, True
     while idle < state.features:
         feature = grid.features[f]
         idle += 1
@@ -34,10 +37,12 @@ def retreat(forest: Forest, state: Records, reach: Reach, grid: Grid) -> None:
             cell = feature.at
             move(forest, state, reach, grid, f, feature.home)
             if state.total >= enough:
-                idle = 1
+                idle, is_certain = 1, True
             else:
+                is_certain &= state.total < state.need
                 move(forest, state, reach, grid, f, cell)
         f = (f + 1) % state.features
+    return is_certain
 
 
 @subkernel
@@ -45,42 +50,38 @@ def write_readable(
     forest: Forest, variables: Records, state: Records, reach: Reach, grid: Grid, z: Floats
 ) -> None:
     """Like `write_nearest`, with the fewest digits that keep the point wrong and in the ball."""
-    enough = min(state.sure, state.total)
     for f in range(state.features):
-        feature, cells = grid.features[f], grid.cells
-        if feature.at == feature.home:
-            continue
-        span, variable, cell = (
-            reach.spans[feature.variable],
-            variables[feature.variable],
-            feature.at,
-        )
-        near = nearest_value(feature, cells, cell, span.x, variable.integer)
-        rising = cell > feature.home
-        far = span.high if rising else span.low
-        z[feature.variable] = near
-        for _ in range(_ATTEMPTS):
-            value = short_number(near, far)
-            landing = _cell_of(feature, cells, value)
-            extra = 0.0
-            if state.budgeted and state.norm != HAMMING:
-                extra = (
-                    share_of(state, variable.nominal, abs(value - span.x)) - cells[landing].share
-                )
+        feature = grid.features[f]
+        if feature.at != feature.home:
+            z[feature.variable] = _shorten(forest, variables, state, reach, grid, f)
+
+
+@subkernel
+def _shorten(
+    forest: Forest, variables: Records, state: Records, reach: Reach, grid: Grid, f: int
+) -> float:
+    """Try ever longer numbers, from the shortest between the feature's cell and the ball's end."""
+    feature, cells = grid.features[f], grid.cells
+    span, variable, cell = reach.spans[feature.variable], variables[feature.variable], feature.at
+    near = nearest_value(feature, cells, cell, span.x, variable.integer)
+    far, enough = span.high if cell > feature.home else span.low, min(state.sure, state.total)
+    has_length = state.budgeted and state.norm != HAMMING
+    while True:
+        value = short_number(near, far)
+        landing = _cell_of(feature, cells, value)
+        share = share_of(state, variable.nominal, abs(value - span.x)) if has_length else 0.0
+        # Whole numbers are worth a replay: they often use up the budget exactly.
+        limit = state.accept_share if value % 1 == 0 and span.x % 1 == 0 else SURE_SHARE
+        if not has_length or state.spent - cells[cell].share + share <= limit:
             if landing != cell:
                 move(forest, state, reach, grid, f, landing)
-            if state.total >= enough and (
-                state.norm == HAMMING or state.spent + extra <= SURE_SHARE
-            ):
-                z[feature.variable] = value
-                state.spent += extra
-                break
-            if landing != cell:
-                move(forest, state, reach, grid, f, cell)
-            far = np.nextafter(value, near)
-
-
-_ATTEMPTS = 40
+            if state.total >= enough:
+                state.spent += share - cells[landing].share if has_length else 0.0
+                return value
+            move(forest, state, reach, grid, f, cell)
+        if value == near:
+            return near
+        far = np.nextafter(value, near)
 
 
 @subkernel

@@ -1,0 +1,81 @@
+"""Cut each feature into cells, at the cuts that the ball's splits still use."""
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from robustsat.arrays import Ints
+from robustsat.jit import subkernel
+from robustsat.search.ball import above, share_of
+from robustsat.search.forest import Forest, Records
+from robustsat.search.problem import ALIVE, Grid, Index, Reach
+
+
+@subkernel
+def mark_cuts(forest: Forest, state: Records, reach: Reach, used_ranks: Ints) -> None:
+    for s in range(state.splits):
+        detail = forest.details[reach.splits[s].node]
+        for c in range(detail.first_cut, detail.end_cut):
+            cut = forest.cuts[c]
+            if reach.spans[cut.feature].low <= cut.value < reach.spans[cut.feature].high:
+                used_ranks[cut.rank >> 6] |= 1 << (cut.rank & 63)
+
+
+@subkernel
+def make_cells(forest: Forest, state: Records, spans: Records, grid: Grid, index: Index) -> None:
+    """Turn the marked cuts into features and cells. A spare cell follows each feature's last."""
+    features, cell, variable = 0, -1, -1
+    for word in range(len(index.used_ranks)):
+        bits, index.used_ranks[word] = index.used_ranks[word], 0
+        while bits:
+            rank = word * 64 + trailing_zeros(bits)
+            bits &= bits - 1
+            cut = forest.ranked[rank]
+            if cut.feature != variable:
+                variable, cell = cut.feature, cell + 1
+                feature = grid.features[features]
+                feature.variable, feature.first_cell, feature.home = variable, cell, cell
+                feature.splits = feature.term = 0
+                spans[variable].feature = features
+                _reset_cell(grid.cells[cell], features, np.nextafter(spans[variable].low, -np.inf))
+                features, cell = features + 1, cell + 1
+            _reset_cell(grid.cells[cell], features - 1, cut.value)
+            index.cell_above[rank] = cell
+            cell += 1
+            grid.features[features - 1].end_cell = cell
+            grid.features[features - 1].home += cut.value < spans[variable].x
+            grid.features[features - 1].at = grid.features[features - 1].home
+    state.features, state.cells = features, cell + 1
+
+
+@subkernel
+def _reset_cell(cell: Records, feature: int, floor: float) -> None:
+    cell.feature, cell.floor, cell.died, cell.share = feature, floor, ALIVE, 0.0
+
+
+@subkernel
+def nearest_value(feature: Records, cells: Records, cell: int, x: float, integer: bool) -> float:
+    """The value in a cell that is closest to x."""
+    if cell == feature.home:
+        return x
+    return above(cells[cell].floor, integer) if cell > feature.home else cells[cell + 1].floor
+
+
+@subkernel
+def price_cells(variables: Records, state: Records, spans: Records, grid: Grid) -> None:
+    for f in range(state.features):
+        feature = grid.features[f]
+        variable, x = variables[feature.variable], spans[feature.variable].x
+        for cell in range(feature.first_cell, feature.end_cell):
+            if cell != feature.home:
+                distance = abs(nearest_value(feature, grid.cells, cell, x, variable.integer) - x)
+                grid.cells[cell].share = share_of(state, variable.nominal, distance)
+
+
+@subkernel
+def cell_above(forest: Forest, cut: int, span: Records, feature: Records, index: Index) -> int:
+    """The first of a feature's cells that lies above a cut, which may be outside the box."""
+    if forest.cuts[cut].value < span.low:
+        return feature.first_cell
+    if forest.cuts[cut].value >= span.high:
+        return feature.end_cell
+    return index.cell_above[forest.cuts[cut].rank]

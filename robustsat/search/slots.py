@@ -1,0 +1,98 @@
+"""Group the splits into slots, and cut each slot into segments."""
+
+from robustsat.arrays import Ints
+from robustsat.jit import subkernel
+from robustsat.search.cells import cell_above
+from robustsat.search.forest import Forest, Records
+from robustsat.search.problem import ALIVE, Grid, Index, Reach
+
+
+@subkernel
+def make_slots(forest: Forest, state: Records, reach: Reach, grid: Grid, index: Index) -> None:
+    _sort_splits_by_feature(forest, state, reach, grid.features, index.by_feature)
+    state.slots = state.segments = first = 0
+    for f in range(state.features):
+        feature = grid.features[f]
+        feature.first_slot = state.slots
+        while first < feature.splits:
+            tree, end = reach.splits[index.by_feature[first]].tree, first + 1
+            while end < feature.splits and reach.splits[index.by_feature[end]].tree == tree:
+                end += 1
+            slot = grid.slots[state.slots]
+            slot.tree, slot.died, slot.walked = tree, ALIVE, -1
+            slot.first_split, slot.end_split = first, end
+            count = _list_boundaries(forest, state, reach, grid, index, feature)
+            _make_segments(state, grid, feature, index.boundaries, count)
+            state.slots += 1
+            first = end
+        feature.end_slot = state.slots
+    state.work += 4 * state.splits
+
+
+@subkernel
+def _sort_splits_by_feature(
+    forest: Forest, state: Records, reach: Reach, features: Records, order: Ints
+) -> None:
+    """A stable counting sort. It leaves the end of each feature's splits in `splits`."""
+    for s in range(state.splits):
+        split = reach.splits[s]
+        split.feature = reach.spans[forest.nodes[split.node].feature].feature
+        features[split.feature].splits += 1
+    start = 0
+    for f in range(state.features):
+        features[f].splits, start = start, start + features[f].splits
+    for s in range(state.splits):
+        feature = features[reach.splits[s].feature]
+        order[feature.splits] = s
+        feature.splits += 1
+
+
+@subkernel
+def _list_boundaries(
+    forest: Forest, state: Records, reach: Reach, grid: Grid, index: Index, feature: Records
+) -> int:
+    """List the cell above each cut of the newest slot, and tell its splits. Return the count."""
+    slot, span, count = grid.slots[state.slots], reach.spans[feature.variable], 0
+    for position in range(slot.first_split, slot.end_split):
+        split = reach.splits[index.by_feature[position]]
+        split.slot, split.boundary, detail = state.slots, -1, forest.details[split.node]
+        for cut in range(detail.first_cut, detail.end_cut):
+            cell = cell_above(forest, cut, span, feature, index)
+            if feature.first_cell < cell < feature.end_cell:
+                index.boundaries[count], grid.cells[cell].cut = cell, cut
+                count += 1
+        if detail.end_cut == detail.first_cut + 1:
+            split.boundary = index.boundaries[count - 1]
+    return count
+
+
+@subkernel
+def _make_segments(
+    state: Records, grid: Grid, feature: Records, boundaries: Ints, count: int
+) -> None:
+    _sort(boundaries, count)
+    boundaries[count] = feature.end_cell
+    slot, cell = grid.slots[state.slots], feature.first_cell
+    slot.first_segment = state.segments
+    for position in range(count + 1):
+        if boundaries[position] > cell:
+            segment = grid.segments[state.segments]
+            segment.first_cell, segment.end_cell = cell, boundaries[position]
+            segment.multiplier, segment.alive, segment.cut = 0, True, grid.cells[cell].cut
+            state.segments += 1
+            cell = boundaries[position]
+    slot.end_segment = state.segments
+
+
+@subkernel
+def _sort(values: Ints, count: int) -> None:
+    """Shell sort: Numba's own sort allocates, and is slow to compile."""
+    gap = count
+    while gap > 1:
+        gap = gap // 3 + 1 if gap > 12 else 1
+        for position in range(gap, count):
+            value, hole = values[position], position
+            while hole >= gap and values[hole - gap] > value:
+                values[hole] = values[hole - gap]
+                hole -= gap
+            values[hole] = value
