@@ -99,7 +99,7 @@ class Space:
         X = points.copy() if self.choices else points
         for members, patterns, _ in self.choices:
             present = np.flatnonzero(~np.isnan(points[:, members[0]]))
-            X[np.ix_(present, members)] = patterns[points[present, members[0]].astype(int)]
+            X[present[:, None], members] = patterns[points[present, members[0]].astype(int)]
         return X
 
     def box(self, x: Floats) -> tuple[Floats, Floats]:

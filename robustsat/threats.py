@@ -201,9 +201,9 @@ def _listed(items: Any, what: str = "") -> tuple[Any, ...]:
 
 def _is_number(value: Any) -> bool:
     """A real number that float64 can hold, or an infinity."""
-    if not isinstance(value, Real) or isinstance(value, bool):
-        return False
-    return not math.isnan(value) if isinstance(value, float) else abs(value) <= FLOAT64_MAX
+    if isinstance(value, int):
+        return not isinstance(value, bool) and abs(value) <= FLOAT64_MAX
+    return isinstance(value, Real) and not math.isnan(value)
 
 
 def _radius(value: Any) -> float:

@@ -144,24 +144,23 @@ class Trial:
 
     def check_verdicts(self, engine, proof):
         model = self.subject.model
-        minimal = engine != "search" or np.size(model.classes) > 2  # it keeps a move near a tie
         audit = rs.audit(model, self.X, self.threat, engine=engine, proof=proof, **self.options)
         for row, (x, verdict) in enumerate(zip(self.rows, audit.verdicts, strict=True)):
             expected = self.oracle.is_vulnerable(x, self.ball, self.is_wrong(row))
             assert verdict == ("vulnerable" if expected else "robust"), f"row {row} is {verdict}"
             if expected:
-                self._check_counterexample(row, audit.counterexamples[row], self.ball, minimal)
+                self._check_counterexample(row, audit.counterexamples[row], self.ball)
             elif proof:
                 self._check_proof(audit.proofs[row])
             self.counts[f"{verdict} by {engine}"] += 1
 
-    def _check_counterexample(self, row, point, ball, minimal=True):
+    def _check_counterexample(self, row, point, ball):
         x, z, is_wrong = self.rows[row], self.subject.oracle_row(point), self.is_wrong(row)
         assert self.oracle.contains(x, z, ball), f"row {row}: {z} is outside the ball"
         assert is_wrong(self.oracle.at(z)), f"row {row}: {z} is not wrong"
         if is_wrong(self.oracle.at(x)):
             assert np.array_equal(x, z, equal_nan=True), f"row {row} is its own counterexample"
-        for columns in self.oracle.units(ball) if minimal else ():
+        for columns in self.oracle.units(ball):
             undone = np.array(z)
             undone[columns] = x[columns]
             if not np.array_equal(undone, z, equal_nan=True):

@@ -41,8 +41,6 @@ class Engines:
             )
         self.question, self.choice = question, choice
         self.searches = searchable and choice != "sat"
-        classes = question.model.classes
-        self._has_many_rivals = classes is not None and len(classes) > 2
         self._shortener = Shortener(question)
         self._sat_lock = threading.Lock()
 
@@ -50,7 +48,7 @@ class Engines:
     def search(self) -> SearchEngine:
         from robustsat.search import SearchEngine
 
-        return SearchEngine(self.question)
+        return SearchEngine(self.question, self._tidy)
 
     @cached_property
     def _sat(self) -> SatEngine:
@@ -75,11 +73,7 @@ class Engines:
             if self._has_searchable_side and not proof and radii is None:
                 return self._solve_by_sides(points, references, timeout)
             return self._solve_by_sat(points, references, timeout, proof, radii)
-        answers = self.search.solve(points, references, timeout, proof, radii, stop=stop)
-        if radii is None and self._has_many_rivals:
-            # The search keeps the moves that one rival class needs, and another may need fewer.
-            self._tidy(points, references, answers, shorten=False)
-        return answers
+        return self.search.solve(points, references, timeout, proof, radii, stop)
 
     def solve_lightly(
         self, point: Floats, reference: np.ndarray, timeout: float | None, proof: bool
@@ -117,19 +111,19 @@ class Engines:
         with self._sat_lock:
             answers = self._sat.solve(points, references, timeout, proof, radii)
         if radii is None:
-            self._tidy(points, references, answers)
+            self._tidy_answers(points, references, answers)
         return answers
 
-    def _tidy(
-        self, points: Floats, references: np.ndarray, answers: Answers, shorten: bool = True
-    ) -> None:
-        """Make the witnesses readable, in place."""
+    def _tidy(self, points: Floats, witnesses: Floats, references: np.ndarray) -> Floats:
+        """Make witnesses readable, in place."""
+        restore(self.question, points, witnesses, references)
+        self._shortener.shorten(points, witnesses)
+        return witnesses
+
+    def _tidy_answers(self, points: Floats, references: np.ndarray, answers: Answers) -> None:
         if len(rows := _having(answers, Status.VULNERABLE)):
-            starts, ends = points[rows], answers.witnesses[rows]
-            restore(self.question, starts, ends, references[rows])
-            if shorten:
-                self._shortener.shorten(starts, ends)
-            answers.witnesses[rows] = ends
+            witnesses = answers.witnesses
+            witnesses[rows] = self._tidy(points[rows], witnesses[rows], references[rows])
 
     @cached_property
     def _has_searchable_side(self) -> bool:
@@ -166,10 +160,10 @@ class Engines:
             wrong = changed[self.question.is_wrong(found.witnesses[changed], references[changed])]
             answers.status[rows[wrong]] = Status.VULNERABLE
             answers.witnesses[rows[wrong]] = found.witnesses[wrong]
-        self._tidy(points, references, answers)
-        if len(rows := _having(answers, Status.UNKNOWN)):
-            rest = self._solve_by_sat(points[rows], references[rows], share)
-            answers.status[rows], answers.witnesses[rows] = rest.status, rest.witnesses
+        self._tidy_answers(points, references, answers)
+        if len(left := _having(answers, Status.UNKNOWN)):
+            rest = self._solve_by_sat(points[left], references[left], share)
+            answers.status[left], answers.witnesses[left] = rest.status, rest.witnesses
         return answers
 
     def _sides_are_the_same(self) -> bool:

@@ -106,7 +106,7 @@ def _nearest(
     lower, upper = np.zeros(len(points)), np.full(len(points), np.inf)
     witnesses, found = points.copy(), np.zeros(len(points), dtype=bool)
     if engines.searches:
-        lower, witnesses, found = engines.search.bracket(points, references, timeout, stop)
+        lower[:], witnesses, found = engines.search.bracket(points, references, timeout, stop)
         upper[found] = distances(space, points[found], witnesses[found])
         # That witness is nearly always the nearest, which one batch of probes confirms.
         rows = np.flatnonzero(found & (lower < upper))

@@ -150,8 +150,8 @@ def _submit(
 
 
 def _timed(
-    function: Callable[..., Result], verifier: Any, arguments: Any, **options: Any
-) -> tuple[Result, float]:
+    function: Callable[..., Any], verifier: Any, arguments: Any, /, **options: Any
+) -> tuple[Any, float]:
     started = time.perf_counter()
     result = function(verifier or _resident, *arguments, **options)
     return result, time.perf_counter() - started

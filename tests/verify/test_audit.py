@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from distributed import Client
 from sklearn.ensemble import (
-    GradientBoostingClassifier,
     RandomForestClassifier,
 )
 
@@ -131,15 +130,3 @@ def test_memory_is_the_rows_and_their_counterexamples(model, expected):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(found) == len(rows) and peak < 5 * rows.nbytes
-
-
-@pytest.mark.parametrize("engine", ["search", "sat"])
-def test_no_move_is_needless(engine):
-    booster = GradientBoostingClassifier(n_estimators=8, max_depth=2, random_state=0)
-    booster.fit(X, X.sum(axis=1) > 2)
-    found = rs.audit(booster, X[:60], rs.Linf(0.2), engine=engine)
-    rows, columns = np.nonzero(found.points != X[found.vulnerable_rows])
-    undone, origins = found.points[rows], found.vulnerable_rows[rows]
-    undone[np.arange(len(rows)), columns] = X[origins, columns]
-    assert len(rows) > len(found.points) > 20
-    assert (booster.predict(undone) == found.labels[origins]).all()
