@@ -124,7 +124,7 @@ def title(bench: Bench, recipe: Recipe) -> str:
 
 def fit(bench: Bench, recipe: Recipe) -> Fitted:
     """A regressor predicts the label as a number."""
-    if recipe == HIGGS:
+    if recipe == HIGGS and bench.data:
         return Fitted(*read_higgs(bench.data))
     training, held_out = bench.dataset(recipe.data, recipe.classes).split()
     estimator = fit_cached(bench, learner(bench, recipe), training)

@@ -83,7 +83,7 @@ class Veritas:
         probes = (distances + np.append(distances[1:], distances[-1] + 1)) / 2
         distances = np.append(distances, np.inf)
         margin, low, high = self.margins[y, 1 - y], 0, len(probes)
-        points = []
+        points: list[Callable[[], np.ndarray]] = []
         while low < high:
             middle = low + (high - low) // (2 if points else 8)
             pruned = margin.prune(self._box(x - probes[middle], x + probes[middle]))
