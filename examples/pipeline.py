@@ -37,4 +37,4 @@ for description, threat in threats.items():
     changed = rs.audit(model, applicants, threat).counterexamples
     print(f"{description} changes {len(changed)} of {len(applicants)} decisions. For example:")
     row = min(changed)
-    print(f"  {applicants.loc[row].to_numpy()} -> {changed[row]}")
+    print(f"  {applicants.to_numpy()[row]} -> {changed[row]}")

@@ -16,9 +16,9 @@ from robustsat.models.trees import LEAF, Trees
 # One comparison. `next` holds where to go if z <= cut, if z > cut, and if z is NaN.
 _STEP = np.dtype([("cut", np.float64), ("feature", np.uint32), ("next", np.uint32, 3)])
 _NUMPY_LANES = 2**16  # walks that advance together
-_NUMPY_WALKS = 2_000_000  # about what NumPy does in the time that it takes to load Numba
-_CALL_WALKS = 1000  # the overhead of one call, in walks
-_walked = 0
+_NUMPY_STEPS = 10_000_000  # about what NumPy does in the time that it takes to load Numba
+_CALL_STEPS = 5000  # the overhead of one call, in steps
+_steps_taken = 0
 
 
 class Program(NamedTuple):
@@ -60,7 +60,8 @@ class Program(NamedTuple):
             raise InputError(f"got rows of shape {X.shape}; expected {self.width} features")
         sums = np.empty((len(X), len(self.base)), self.base.dtype)
         sums[:] = self.base
-        add = fastest_adder(len(X) * len(self.starts))
+        depth = (len(self.leaves) // len(self.starts)).bit_length()  # if trees were balanced
+        add = _fastest_adder(len(X) * len(self.starts) * depth)
         add(self.steps, self.starts, self.leaves, self.output, X, sums)
         return sums
 
@@ -86,11 +87,11 @@ def add_in_numpy(
             into[:] = np.add.accumulate(addends)[-1]  # unlike `sum`, this keeps the order
 
 
-def fastest_adder(walks: int) -> Callable[..., None]:
+def _fastest_adder(steps: int) -> Callable[..., None]:
     """Stay with NumPy until it has cost as much as loading Numba would."""
-    global _walked
-    _walked += walks + _CALL_WALKS
-    return _compiled() if _walked > _NUMPY_WALKS or "numba" in sys.modules else add_in_numpy
+    global _steps_taken
+    _steps_taken += steps + _CALL_STEPS
+    return _compiled() if _steps_taken > _NUMPY_STEPS or "numba" in sys.modules else add_in_numpy
 
 
 @cache

@@ -40,9 +40,10 @@ def _walk(
     while walking:
         listed, walking = walking, 0
         for turn in range(listed):
-            late[uint32(walking)] = lane = late[turn]
-            at[lane] = following = _advance(steps, at[lane], X, row_of[lane])
-            walking += following < first_leaf
+            mover = late[turn]
+            late[uint32(walking)] = mover
+            at[mover] = following = _advance(steps, at[mover], X, row_of[mover])
+            walking += int(following < first_leaf)
 
 
 @kernel

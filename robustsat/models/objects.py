@@ -34,18 +34,12 @@ def load_object(model: Any) -> Ensemble:
     return quicken(probe(ensemble), predictor)
 
 
-def _read_predictor(model: Any, sparse: bool = False) -> Ensemble:
+def _read_predictor(model: Any, **options: Any) -> Ensemble:
     library = library_of(library_class(model))
     if library == "robustsat" and hasattr(model, "to_ensemble"):
         return model.to_ensemble()
     if library in ("sklearn", "xgboost", "lightgbm", "catboost"):
-        reader = import_module(f"robustsat.models.{library}_reader")
-        # LightGBM rounds tiny numbers to zero in dense rows only.
-        return (
-            reader.read(model, sparse=True)
-            if sparse and library == "lightgbm"
-            else reader.read(model)
-        )
+        return import_module(f"robustsat.models.{library}_reader").read(model, **options)
     raise unsupported(
         model,
         "expected a concept, a path, or a tree model of scikit-learn, XGBoost, LightGBM, "

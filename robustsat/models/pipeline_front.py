@@ -33,12 +33,12 @@ class Front:
         self._transformers = copy.deepcopy(transformers)
 
     def transform(self, rows: np.ndarray) -> Any:
-        """An array, or a sparse matrix in CSR form."""
+        """An array, or the very sparse matrix that the last step would get."""
         table = as_input(rows, self.names, self._objects)
         with warnings.catch_warnings(action="ignore"), parallel_config("sequential"):
             for transformer in self._transformers:
                 table = transformer.transform(table)
-        return table.tocsr() if issparse(table) else np.asarray(table)
+        return table if issparse(table) else np.asarray(table)
 
     def dense(self, rows: np.ndarray) -> np.ndarray:
         """The transformed rows as the inner model reads them."""
@@ -77,18 +77,22 @@ class Survey:
         for position, wire in enumerate(wires):
             self._wires_of[wire.source].append(position)
         try:
-            front.transform(self._baseline[None, :])
+            self.sample = front.transform(self._baseline[None, :])
         except (TypeError, ValueError) as error:
             message = f"cannot verify Pipeline: it fails on a plain row: {error}"
             raise UnsupportedModel(message) from error
 
     def run(self, values: Mapping[int, Sequence[Any]], wanted: Collection[int]) -> Responses:
-        """Outputs are kept for the `wanted` wires."""
+        """Outputs are kept for the `wanted` wires. Put last the two values likeliest to fail."""
         responses = Responses({c: np.zeros(len(tried), bool) for c, tried in values.items()}, {})
         for column, tried in values.items():
             kept = [wire for wire in self._wires_of[column] if wire in wanted]
             responses.outputs.update({wire: np.full(len(tried), np.nan) for wire in kept})
-        pending = [[(column, k) for column, tried in values.items() for k in range(len(tried))]]
+        groups = defaultdict(list)
+        for column, tried in values.items():
+            for index in range(len(tried)):
+                groups[min(len(tried) - index, 3)].append((column, index))
+        pending = list(groups.values())
         while pending:
             cells = pending.pop()
             if not self._try(cells, values, responses) and len(cells) > 1:

@@ -8,10 +8,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csc_matrix
 
 from robustsat.arrays import FLOAT64_MAX
 from robustsat.columns import Categories, Columns
 from robustsat.errors import UnsupportedModel
+from robustsat.models.build import FLOAT32_LIMIT
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.frames import names_of
 from robustsat.models.pipeline_front import Front, Survey
@@ -23,14 +25,14 @@ _IGNORED = Categories(("",), allows_unseen=True)
 
 
 def read_pipeline(
-    transformers: Sequence[Any], library: str, read_inner: Callable[[bool], Ensemble]
+    transformers: Sequence[Any], library: str, read_inner: Callable[..., Ensemble]
 ) -> Ensemble:
-    """`read_inner(sparse)` reads the last step, from `library`, for dense or sparse input."""
+    """`read_inner` reads the last step, which is from `library`."""
     supported_kind(transformers[0])
     count = transformers[0].n_features_in_
     tracer = Tracer(absent_is_missing=library == "xgboost")
     table = tracer.through(transformers, Table([Wire(column) for column in range(count)]))
-    inner = read_inner(table.sparse)
+    inner = read_inner()
     if table.sparse and inner.columns.categories:
         raise UnsupportedModel(
             f"cannot verify Pipeline: its {inner.source} takes categories from a sparse matrix"
@@ -51,8 +53,10 @@ def read_pipeline(
     objects |= {c for c, known in tracer.vocabularies.items() if known[0].dtype.kind == "O"}
     front = Front(transformers, accepted, objects, np.nan if library == "xgboost" else 0.0)
     baseline = [_plain_value(tracer, candidates, column) for column in range(count)]
-    limits = _numeric_limits(count, table.wires, inner.columns, tracer.read, candidates)
     survey = Survey(front, table.wires, baseline)
+    if table.sparse:
+        inner = _behind_sparse(survey.sample, library, inner, read_inner)
+    limits = _numeric_limits(count, table.wires, inner.columns, tracer.read, candidates)
     rewriter = Rewriter(inner, table.wires, candidates, limits, survey)
     trees, values = rewriter.trees()
     return replace(
@@ -63,6 +67,18 @@ def read_pipeline(
         live_predict=front.then(inner.live_predict or inner.predict),
         live_sums=inner.live_sums and front.then(inner.live_sums),
     )
+
+
+def _behind_sparse(
+    sample: Any, library: str, inner: Ensemble, read_inner: Callable[..., Ensemble]
+) -> Ensemble:
+    """Boosters take another path for each sparse format."""
+    if library == "lightgbm" and not isinstance(sample, csc_matrix):
+        return read_inner(sparse=True)  # it rounds tiny numbers to zero in dense and CSC rows only
+    if library == "xgboost" and sample.format != "csr":  # a DMatrix refuses what overflows float32
+        limit = np.minimum(inner.columns.upper, FLOAT32_LIMIT)
+        return replace(inner, columns=replace(inner.columns, lower=-limit, upper=limit))
+    return inner
 
 
 def _candidate_categories(

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from robustsat.arrays import Floats
 
@@ -36,7 +37,7 @@ def call(model: Any, method: str) -> Live:
 def forest_sums(trees: Sequence[Any], rows: Any) -> Floats:
     """What a forest's `predict` accumulates from its compiled trees."""
     with np.errstate(under="ignore"):
-        cast = rows.astype(np.float32)
+        cast = (rows.tocsr() if issparse(rows) else rows).astype(np.float32)
     sums = trees[0].predict(cast)
     for tree in trees[1:]:
         sums += tree.predict(cast)

@@ -21,7 +21,7 @@ def like(X, rows):
 
 def library_predict(model, rows):
     with warnings.catch_warnings(action="ignore"):
-        return model.predict(rows.copy())  # a scaler may work in place
+        return model.predict(rows.copy()).ravel()  # a scaler may work in place
 
 
 def grid_rows(columns, count=300):
@@ -39,17 +39,16 @@ def grid_rows(columns, count=300):
 
 
 def assert_agrees(model, X):
-    """On and beside thresholds, on a grid and on X; loading and replay must not warn."""
+    """On and beside thresholds, on a grid, at the limits and on X. Our side must not warn."""
     with warnings.catch_warnings(action="error"):
         loaded = rs.load(model)
         points = [probe_rows(loaded, 100, seed) for seed in (1, 2)] + [grid_rows(loaded.columns)]
-        rows = loaded.columns.decode(np.concatenate(points))
+        ends = np.stack([loaded.columns.lower, loaded.columns.upper])
+        ends[:, list(loaded.columns.categories)] = 0
+        rows = loaded.columns.decode(np.concatenate([*points, ends]))
         live = loaded.live_predict(rows)
     expected = library_predict(model, like(X, rows))
     np.testing.assert_array_equal(loaded.predict(like(X, rows)), expected)
     np.testing.assert_array_equal(live, expected)
-    if not loaded.columns.categories:
-        ends = like(X, np.stack([loaded.columns.lower, loaded.columns.upper]))
-        np.testing.assert_array_equal(loaded.predict(ends), library_predict(model, ends))
     np.testing.assert_array_equal(loaded.predict(X), library_predict(model, X))
     return loaded

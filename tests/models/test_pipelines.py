@@ -72,7 +72,7 @@ def test_any_model_can_stand_behind_transformers(last):
 
 
 @pytest.mark.parametrize("last", ["xgboost", "lightgbm", "lightgbm with a hole", "catboost"])
-@pytest.mark.parametrize("after", ["passthrough", StandardScaler(with_mean=False)])
+@pytest.mark.parametrize("after", ["passthrough", StandardScaler(with_mean=False), SimpleImputer()])
 def test_boosters_read_sparse_tables_in_their_own_ways(last, after):
     columns = make_column_transformer(
         (OneHotEncoder(handle_unknown="ignore"), ["colour", "grade"]),

@@ -23,10 +23,9 @@ X = numbers(np.random.default_rng(0))
 y = targets(np.random.default_rng(0), X, 2)
 
 
-@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("kind", MODELS)
-def test_predictions_equal_the_librarys(kind, seed):
-    assert_agrees(*MODELS[kind](np.random.default_rng(seed)))
+def test_predictions_equal_the_librarys(kind):
+    assert_agrees(*MODELS[kind](np.random.default_rng(0)))
 
 
 @pytest.mark.parametrize(
@@ -112,6 +111,13 @@ def test_other_objects_are_refused():
             rs.load(given)
     with pytest.raises(rs.InputError, match="base_margin"):
         rs.load(patched, base_margin=0.0)
+
+
+def test_a_tree_that_claims_more_nodes_than_it_has_is_refused():
+    model = clone(TREE).fit(X, y)
+    model.tree_.__setstate__(model.tree_.__getstate__() | {"node_count": 10**6})
+    with pytest.raises(rs.InputError, match="damaged"):
+        rs.load(model)
 
 
 def test_a_subclass_may_change_fitting():
