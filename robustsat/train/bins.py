@@ -12,32 +12,34 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from robustsat.arrays import Floats, Ints
 from robustsat.jit import kernel, subkernel
 
+_BIN = np.dtype([("value", "f8"), ("label", "u4")])
 _MEMO_BITS = 13
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # Knuth's multiplicative hash
 _ONE = np.uint64(1)
 
 
 class Bins(NamedTuple):
-    of_row: Ints  # uint32 (features, rows): the row's bin, counted from the feature's first
+    of_row: Ints  # (rows, features): the row's bin, counted from the feature's first
     start: Ints  # a feature owns the bins from start[feature] up to start[feature + 1]
-    value: Floats
-    label: Ints  # uint32
+    contents: np.ndarray  # each bin's value and label
 
 
 class Tally(NamedTuple):
-    """One node's rows added up over one feature's bins. All but `occupied` is 0 between uses."""
+    """One node's rows added up over one feature's bins."""
 
-    weight: Ints
-    rows: Ints
+    of_row: Ints  # the bin of each of the node's rows
+    weight: Ints  # per bin; whoever reads this or `rows` sets it back to 0
+    rows: Ints  # empty unless rows have to be counted
     occupied: Ints  # the bins that hold a row, rising
     marks: Ints  # uint64: a bit per bin
     marked_words: Ints  # uint64: a bit per word of `marks`
 
     @classmethod
-    def zeros(cls, size: int) -> "Tally":
+    def zeros(cls, rows: int, size: int, counts_rows: bool) -> "Tally":
         return cls(
+            np.zeros(rows, np.uint32),
             np.zeros(size, np.int64),
-            np.zeros(size, np.uint32),
+            np.zeros(size * counts_rows, np.uint32),
             np.zeros(size + 1, np.uint32),
             np.zeros((size >> 6) + 1, np.uint64),
             np.zeros((size >> 12) + 1, np.uint64),
@@ -47,20 +49,25 @@ class Tally(NamedTuple):
 def sort_into_bins(X: np.ndarray, labels: Ints) -> Bins:
     """Bin a table of any real dtype and layout. `labels` is uint32."""
     rows, features = X.shape
-    of_row, start = np.empty((features, rows), np.uint32), np.zeros(features + 1, np.int64)
-    bins = Bins(of_row, start, np.empty(X.size), np.empty(X.size, np.uint32))
-    column, scratch = np.empty(rows), np.empty(rows, np.uint32)
-    memo = np.zeros(2**_MEMO_BITS, np.uint32)
+    # Nodes wait on memory. While a column's cache lines fit in the cache, it pays to keep a row's
+    # bins together, for the deep nodes; past that, to stream down columns.
+    is_short = rows <= 2**16
+    of_row = np.empty(X.shape, np.uint16) if is_short else np.empty(X.shape, np.uint32, "F")
+    bins = Bins(of_row, np.zeros(features + 1, np.int64), np.empty(X.size, _BIN))
+    values, memo = np.empty(rows), np.zeros(2**_MEMO_BITS, np.uint32)
+    unsorted, unsorted_of_row = np.empty(rows, _BIN), np.empty(rows, np.uint32)
     for feature in range(features):
-        column[:] = X[:, feature]
-        count = _merge_repeats(column, labels, memo, of_row[feature], scratch)
-        _store_in_order(bins, feature, column, scratch, column[:count].argsort())
+        values[:] = X[:, feature]
+        count = _merge_repeats(values, labels, memo, unsorted, unsorted_of_row)
+        _store_in_order(unsorted, unsorted_of_row, values[:count].argsort(), bins, feature)
     return bins
 
 
 @kernel
-def _merge_repeats(values: Floats, labels: Ints, memo: Ints, of_row: Ints, bin_labels: Ints) -> int:
-    """Overwrite the start of `values` with those of the unsorted bins, and count them.
+def _merge_repeats(
+    values: Floats, labels: Ints, memo: Ints, found: np.ndarray, of_row: Ints
+) -> int:
+    """List bins in order of first sight, and count them. Their values replace the first `values`.
 
     `memo` recalls the last bin with each hash. A miss only opens a second bin for the same value.
     """
@@ -71,45 +78,47 @@ def _merge_repeats(values: Floats, labels: Ints, memo: Ints, of_row: Ints, bin_l
         mixed = (bits[row] ^ (bits[row] >> np.uint64(32))) + np.uint64(label)
         slot = (mixed * _GOLDEN) >> np.uint64(64 - _MEMO_BITS)
         known = memo[slot]
-        if known >= count or values[known] != value or bin_labels[known] != label:
+        if known >= count or found[known]["value"] != value or found[known]["label"] != label:
             known = memo[slot] = np.uint32(count)
-            values[known], bin_labels[known] = value, label
+            found[known]["value"] = values[known] = value
+            found[known]["label"] = label
             count += 1
         of_row[row] = known
     return count
 
 
 @kernel
-def _store_in_order(bins: Bins, feature: int, values: Floats, labels: Ints, order: Ints) -> None:
+def _store_in_order(found: np.ndarray, of_row: Ints, order: Ints, bins: Bins, feature: int) -> None:
     first = bins.start[feature]
     bins.start[feature + 1] = first + len(order)
     for rank in range(len(order)):
-        unsorted = order[rank]
-        bins.value[first + rank], bins.label[first + rank] = values[unsorted], labels[unsorted]
-        labels[unsorted] = rank  # the label has been copied, so its place can hold the rank
-    of_row = bins.of_row[feature]
+        bins.contents[first + rank] = found[order[rank]]
+        found[order[rank]]["label"] = rank  # the label has been copied, so its place is free
     for row in range(len(of_row)):
-        of_row[row] = labels[of_row[row]]
+        bins.of_row[row, feature] = found[of_row[row]]["label"]
 
 
 @subkernel
 def add_up(bins: Bins, feature: int, rows: Ints, weights: Ints, tally: Tally) -> int:
-    """Fill `tally.weight` and `tally.occupied` from rows of positive weight; count the bins."""
-    of_row, size = bins.of_row[feature], bins.start[feature + 1] - bins.start[feature]
+    """Fill `of_row`, `weight` and `occupied` from rows of positive weight, and count the bins.
+
+    Each loop does one thing, so that the processor can wait for many cache misses at once.
+    """
+    column, size = bins.of_row[:, feature], bins.start[feature + 1] - bins.start[feature]
+    for i in range(len(rows)):
+        tally.of_row[i] = column[rows[i]]
+    for i in range(len(rows)):
+        tally.weight[tally.of_row[i]] += weights[i]
     count = 0
     if size <= 4 * len(rows):
-        for i in range(len(rows)):
-            tally.weight[of_row[rows[i]]] += weights[i]
         for each in range(size):
             tally.occupied[count] = each
             count += tally.weight[each] > 0
         return count
     # Few rows among many bins: two levels of bits skip 4,096 empty bins at a step.
     for i in range(len(rows)):
-        own = np.uint64(of_row[rows[i]])
-        tally.weight[own] += weights[i]
-        _mark(tally.marks, own)
-        _mark(tally.marked_words, own >> np.uint64(6))
+        _mark(tally.marks, np.uint64(tally.of_row[i]))
+        _mark(tally.marked_words, np.uint64(tally.of_row[i] >> 6))
     for group in range((size >> 12) + 1):
         while tally.marked_words[group]:
             word = _pop_lowest(tally.marked_words, group)

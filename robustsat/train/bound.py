@@ -8,8 +8,8 @@ lose a row each, and by König's theorem a maximum matching of them is all that 
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import maximum_bipartite_matching
+from scipy.sparse import block_array, csr_array
+from scipy.sparse.csgraph import maximum_flow
 from sklearn.utils.validation import check_X_y
 
 from robustsat.arrays import Bools, Floats, Ints
@@ -21,7 +21,7 @@ from robustsat.threats import Threat
 from robustsat.train.attack import as_threat
 from robustsat.train.problem import as_input_errors, classes_and_labels
 
-MAX_PAIRS = 2 * 10**8  # of rows whose balls meet
+MAX_PAIRS = 5 * 10**7  # of rows whose balls meet
 _POWERS = {"linf": 0, "hamming": 0, "l1": 1, "l2": 2}
 
 
@@ -62,15 +62,29 @@ def _lost(space: Space, first: Floats, second: Floats) -> int:
         return 0
     order, window = _narrowest_window(space, first, second)
     second = second[order]
-    graph = _meeting_pairs(space, first, second, window)
-    partner = maximum_bipartite_matching(graph, perm_type="column")
-    ours, theirs = first[partner >= 0], second[partner[partner >= 0]]
+    rows, partners = _maximum_matching(_meeting_pairs(space, first, second, window))
+    ours, theirs = first[rows], second[partners]
     if space.norm in ("linf", "hamming"):
         return len(ours)
     # These distances were rounded, so a pair counts only with a point that is in both balls.
     middle = np.where(space.nominal | ~moved(ours, theirs), ours, ours / 2 + theirs / 2)
     middle = np.where(space.integer, np.rint(middle), middle)
     return int((space.contains(ours, middle) & space.contains(theirs, middle)).sum())
+
+
+def _maximum_matching(graph: csr_array) -> tuple[Ints, Ints]:
+    """By Dinic's flow: on such graphs SciPy's own matching can take minutes for 20,000 rows."""
+    rows, columns = graph.shape
+    supply, drain = (csr_array(np.ones(shape, np.int32)) for shape in ((1, rows), (columns, 1)))
+    nothing = csr_array((1, 1), dtype=np.int32)
+    blocks = [
+        [None, graph, None, None],
+        [None, None, None, drain],
+        [supply, None, None, None],
+        [None, None, nothing, None],
+    ]
+    flow = maximum_flow(block_array(blocks, format="csr"), rows + columns, rows + columns + 1).flow
+    return (flow[:rows, rows : rows + columns] > 0).nonzero()
 
 
 def _narrowest_window(space: Space, first: Floats, second: Floats) -> tuple[Ints, Ints]:
@@ -98,7 +112,7 @@ def _meeting_pairs(space: Space, first: Floats, second: Floats, window: Ints) ->
     starts = np.zeros(len(first) + 1, np.int32)
     if not _list_partners(ours, theirs, window, budget, starts, partners):
         raise LimitExceeded(f"the balls of more than {MAX_PAIRS:,} pairs of rows meet")
-    edges = (np.ones(starts[-1], dtype=bool), partners[: starts[-1]], starts)
+    edges = (np.ones(starts[-1], np.int32), partners[: starts[-1]], starts)
     return csr_array(edges, shape=(len(first), len(second)))
 
 

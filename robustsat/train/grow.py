@@ -63,12 +63,12 @@ def grow(
     rows = _Rows(index, np.ceil(np.ldexp(weights[index], exponent)).astype(np.int64))
     classes, size = len(attack.share), int(np.diff(bins.start).max())
     work = _Work(
-        Tally.zeros(size),
+        Tally.zeros(len(index), size, counts_rows=limits.min_samples_leaf > 1),
         Queues.empty(min(size, len(index)), classes),
         Sides.zeros(classes),
         np.empty(classes),
-        np.arange(len(bins.of_row)),
-        np.zeros(len(bins.of_row), np.int64),
+        np.arange(bins.of_row.shape[1]),
+        np.zeros(bins.of_row.shape[1], np.int64),
         np.array([seed], np.uint64),
         _Rows(np.empty_like(rows.index), np.empty_like(rows.weight)),
         Amount(float(limits.min_samples_leaf), limits.min_weight_fraction_leaf * rows.weight.sum()),
@@ -193,7 +193,7 @@ def _best_split(
     sides = Sides(
         total[:classes], least[:classes], most[:classes], left[:classes], pinned[:classes]
     )
-    counts_rows = limits.min_samples_leaf > 1  # any split has room for one
+    counts_rows = len(work.tally.rows) > 0  # any split has room for one row a side
     node, leaf = _amount(rows.weight), Amount(counts_rows * work.leaf.rows, work.leaf.weight)
     best_feature, best_threshold, best_gain = LEAF, 0.0, NO_SPLIT
     can_split = False
@@ -205,8 +205,8 @@ def _best_split(
             continue
         occupied = work.tally.occupied[: add_up(bins, feature, rows.index, rows.weight, work.tally)]
         if counts_rows:
-            for row in rows.index:
-                work.tally.rows[bins.of_row[feature, row]] += 1
+            for i in range(len(rows.index)):
+                work.tally.rows[work.tally.of_row[i]] += 1
         line_up(bins, feature, occupied, work.tally, region, work.queues)
         to_beat = max(best_gain, 0.0) if region.down[feature] + region.up[feature] else best_gain
         gain, threshold = sweep(work.queues, sides, node, leaf, to_beat, work.choice)
@@ -236,16 +236,15 @@ def _partition(bins: Bins, feature: int, rows: _Rows, work: _Work) -> int:
     Each class fills its chosen weight with its lowest values. The choice lies between what must
     and what can go left, so no row crosses the threshold unless its ball does.
     """
-    tally, labels = work.tally, bins.label[bins.start[feature] :]
+    tally, contents = work.tally, bins.contents[bins.start[feature] :]
     occupied = tally.occupied[: add_up(bins, feature, rows.index, rows.weight, tally)]
     for each in occupied:  # from here on the tally holds each bin's quota
-        k = work.queues.number[labels[each]]
+        k = work.queues.number[contents[each]["label"]]
         tally.weight[each] = min(tally.weight[each], np.int64(work.choice[k]))
         work.choice[k] -= tally.weight[each]
     left = right = 0
     for i in range(len(rows.index)):
-        row, weight = rows.index[i], rows.weight[i]
-        own = bins.of_row[feature, row]
+        row, weight, own = rows.index[i], rows.weight[i], tally.of_row[i]
         goes_left = 2 * tally.weight[own] >= weight
         tally.weight[own] -= weight
         rows.index[left] = work.spare.index[right] = row

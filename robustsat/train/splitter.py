@@ -52,18 +52,21 @@ def line_up(
     bins: Bins, feature: int, occupied: Ints, tally: Tally, attack: Attack, queues: Queues
 ) -> None:
     """Move a tally into the queues. Balls end as in `Space.box`, and at the node's region."""
-    values, labels = bins.value[bins.start[feature] :], bins.label[bins.start[feature] :]
+    contents = bins.contents[bins.start[feature] :]
     down, up = attack.down[feature], attack.up[feature]
     lower, upper, integer = attack.lower[feature], attack.upper[feature], attack.integer[feature]
     movers = stayers = 0
     for each in occupied:
-        value, label = values[each], queues.number[labels[each]]
-        weight, rows = float(tally.weight[each]), float(tally.rows[each])
-        tally.weight[each] = tally.rows[each] = 0
+        value, label = contents[each]["value"], contents[each]["label"]
+        weight, rows = float(tally.weight[each]), 0.0
+        tally.weight[each] = 0
+        if len(tally.rows):
+            rows, tally.rows[each] = float(tally.rows[each]), 0
         low, high = max(value - down, lower), min(value + up, upper)
         if integer:
             low, high = np.ceil(low), np.floor(high)
-        share = attack.share[labels[each]] if down + up > 0 else 0.0
+        share = attack.share[label] if down + up > 0 else 0.0
+        label = queues.number[label]
         moving = np.rint(share * weight)
         if moving > 0:
             _fill(queues.movers[movers], low, high, moving, share * rows, label)
