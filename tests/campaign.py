@@ -91,7 +91,7 @@ class Trial:
         self.rng, self.subject, self.oracle, self.counts = rng, subject, oracle, counts
         self.free_ball, self.rows = random_domain(rng, subject, norm)
         self.X = subject.user_rows(self.rows)
-        self.labels = np.array([oracle.at(row) for row in self.rows])
+        self.labels = np.array([oracle.at(row) for row in self.rows], oracle.table.dtype)
         self.options = {"target": subject.target}
         self.tolerance = None
         if subject.target is None and rng.random() < 0.4:
@@ -109,6 +109,10 @@ class Trial:
         ]
         self.ball = replace(self.free_ball, radius=self._random_radius())
         self.threat = THREATS[norm](self.ball.radius, self.domain())
+        self.verdicts = [
+            "vulnerable" if oracle.is_vulnerable(x, self.ball, self.is_wrong(row)) else "robust"
+            for row, x in enumerate(self.rows)
+        ]
 
     def __repr__(self):
         return f"{self.threat!r}, X={self.X.tolist()}, {self.options}"
@@ -145,10 +149,9 @@ class Trial:
     def check_verdicts(self, engine, proof):
         model = self.subject.model
         audit = rs.audit(model, self.X, self.threat, engine=engine, proof=proof, **self.options)
-        for row, (x, verdict) in enumerate(zip(self.rows, audit.verdicts, strict=True)):
-            expected = self.oracle.is_vulnerable(x, self.ball, self.is_wrong(row))
-            assert verdict == ("vulnerable" if expected else "robust"), f"row {row} is {verdict}"
-            if expected:
+        assert audit.verdicts == self.verdicts, f"{audit.verdicts} are not {self.verdicts}"
+        for row, verdict in enumerate(self.verdicts):
+            if verdict == "vulnerable":
                 self._check_counterexample(row, audit.counterexamples[row], self.ball)
             elif proof:
                 self._check_proof(audit.proofs[row])
@@ -172,12 +175,20 @@ class Trial:
             rs.check_proof(path, self.subject.model, target=self.subject.target)
         self.counts["proofs"] += 1
 
+    def _ask(self, question, row):
+        options = self.options | ({"y": self.labels[row]} if "y" in self.options else {})
+        return question(self.subject.model, self.X[row], self.threat, **options)
+
+    def check_certify(self):
+        """One point has a shortcut of its own."""
+        for row, expected in enumerate(self.verdicts):
+            verdict = self._ask(rs.certify, row).verdict
+            assert verdict == expected, f"row {row} is {verdict}"
+            self.counts[f"{verdict} by certify"] += 1
+
     def check_cnf(self):
-        options = self.options | ({"y": self.labels[0]} if "y" in self.options else {})
-        cnf = rs.to_cnf(self.subject.model, self.X[0], self.threat, **options)
-        with Solver("minisat22", bootstrap_with=cnf.clauses) as solver:
-            expected = self.oracle.is_vulnerable(self.rows[0], self.ball, self.is_wrong(0))
-            assert solver.solve() == expected, f"the CNF of row 0 is satisfiable: {not expected}"
+        with Solver("minisat22", bootstrap_with=self._ask(rs.to_cnf, 0).clauses) as solver:
+            assert solver.solve() == (self.verdicts[0] == "vulnerable"), "the CNF of row 0 is wrong"
         self.counts["CNFs"] += 1
 
     def check_radii(self, engine):
@@ -213,6 +224,7 @@ class Trial:
             yield self.check_radii, engine
             if self.tolerance is not None:
                 yield self.check_ranges, engine
+        yield (self.check_certify,)
         yield (self.check_cnf,)
 
 

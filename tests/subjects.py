@@ -1,6 +1,7 @@
 """Every kind of model as a black box for the oracle, beside what `rs.load` made of it."""
 
 import math
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -104,7 +105,7 @@ def fitted(make, rng):
     scores, decide = _methods(model, loaded.classes is None)
 
     def call(method, rows):
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):  # unseen values
             return np.reshape(method(_like(X, _with_values(rows, values), values)), (len(rows), -1))
 
     subject = Subject(loaded, lambda rows: call(decide, rows)[:, 0], [], values)

@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from robustsat.arrays import Floats, Ints
+from robustsat.arrays import FLOAT64_MAX, Floats, Ints
 from robustsat.columns import BadCell, abbreviate
 from robustsat.errors import InputError
 from robustsat.question import Model
 
+_NUMBERS = float, int, Real  # the first two are far quicker to test
+
 
 def checked_timeout(timeout: Any) -> float | None:
-    if timeout is None or timeout == math.inf:
+    if timeout is None or (isinstance(timeout, float) and timeout == math.inf):
         return None
     return _amount(timeout, "timeout", "None, or seconds that are 0 or more")
 
@@ -47,7 +49,8 @@ def is_table(x: Any) -> bool:
 
 
 def _amount(value: Any, name: str, expected: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
+    is_number = isinstance(value, _NUMBERS) and not isinstance(value, bool)
+    if not is_number or not 0 <= value <= FLOAT64_MAX:
         raise InputError(f"got {name}={value!r}; expected {expected}")
     return float(value)
 
@@ -61,7 +64,7 @@ def _positions(labels: np.ndarray, classes: np.ndarray) -> Ints:
         row = next(
             row for row, label in enumerate(given) if not (label.__hash__ and label in known)
         )
-        problem = f"got the label {given[row]!r}; expected one of {abbreviate(classes)}"
+        problem = f"got the label {abbreviate([given[row]])}; expected one of {abbreviate(classes)}"
         raise BadCell(row, "y", problem) from None
 
 

@@ -41,6 +41,8 @@ class Engines:
             )
         self.question, self.choice = question, choice
         self.searches = searchable and choice != "sat"
+        classes = question.model.classes
+        self._has_many_rivals = classes is not None and len(classes) > 2
         self._shortener = Shortener(question)
         self._sat_lock = threading.Lock()
 
@@ -73,7 +75,11 @@ class Engines:
             if self._has_searchable_side and not proof and radii is None:
                 return self._solve_by_sides(points, references, timeout)
             return self._solve_by_sat(points, references, timeout, proof, radii)
-        return self.search.solve(points, references, timeout, proof, radii, stop)
+        answers = self.search.solve(points, references, timeout, proof, radii, stop)
+        if self._has_many_rivals and radii is None:
+            # The search keeps the moves that one rival class needs, and another may need fewer.
+            self._tidy_answers(points, references, answers, shorten=False)
+        return answers
 
     def solve_lightly(
         self, point: Floats, reference: np.ndarray, timeout: float | None, proof: bool
@@ -114,16 +120,21 @@ class Engines:
             self._tidy_answers(points, references, answers)
         return answers
 
-    def _tidy(self, points: Floats, witnesses: Floats, references: np.ndarray) -> Floats:
+    def _tidy(
+        self, points: Floats, witnesses: Floats, references: np.ndarray, shorten: bool = True
+    ) -> Floats:
         """Make witnesses readable, in place."""
         restore(self.question, points, witnesses, references)
-        self._shortener.shorten(points, witnesses)
+        if shorten:
+            self._shortener.shorten(points, witnesses)
         return witnesses
 
-    def _tidy_answers(self, points: Floats, references: np.ndarray, answers: Answers) -> None:
+    def _tidy_answers(
+        self, points: Floats, references: np.ndarray, answers: Answers, shorten: bool = True
+    ) -> None:
         if len(rows := _having(answers, Status.VULNERABLE)):
             witnesses = answers.witnesses
-            witnesses[rows] = self._tidy(points[rows], witnesses[rows], references[rows])
+            witnesses[rows] = self._tidy(points[rows], witnesses[rows], references[rows], shorten)
 
     @cached_property
     def _has_searchable_side(self) -> bool:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from robustsat.threats import Threat
 from robustsat.verify.arguments import checked_timeout, checked_tolerance
-from robustsat.verify.results import VERDICTS, Certificate
+from robustsat.verify.results import VERDICTS, Certificate, Verdict
 from robustsat.verify.verifier import Verifier, live_predict
 
 if TYPE_CHECKING:
@@ -44,16 +45,23 @@ def certify(
     <Certificate: vulnerable under Hamming(1); x1: 0 → 1>
     """
     verifier = Verifier.of(model, threat, target, engine)
-    tolerance = checked_tolerance(tolerance, verifier.model)
-    rows = verifier.columns.encode_point(x)
+    tolerance, timeout = checked_tolerance(tolerance, verifier.model), checked_timeout(timeout)
     just_loaded = verifier.model is not model or verifier.target is not target
+    one_off = just_loaded or not live_predict(model)  # an estimator is loaded ahead for a loop
+    if not (proof or just_loaded) and (not one_off or "numba" in sys.modules):
+        label = verifier.plain_label(x)
+        if label is not None and (y is None or (y.__hash__ and y in {label})):
+            return Certificate(
+                Verdict.ROBUST, None, None, x.copy(), label, threat, verifier.columns
+            )
+    rows = verifier.columns.encode_point(x)
     status, witnesses, labels, evidence = verifier.answer(
         verifier.space.encode(rows.values),
         _one_label(verifier, y),
         tolerance,
-        checked_timeout(timeout),
+        timeout,
         proof,
-        one_off=just_loaded or not live_predict(model),  # an estimator is loaded ahead for a loop
+        one_off=one_off,
     )
     counterexample = proved = None
     if len(witnesses):
@@ -63,13 +71,13 @@ def certify(
         counterexample = decoded[0]
     if evidence:
         proved = verifier.proof(rows.values[0].copy(), labels[0], tolerance, evidence[0])
-    label = verifier.decode_labels(labels)
+    held_to = verifier.decode_labels(labels)
     return Certificate(
         VERDICTS[status[0]],
         counterexample,
         proved,
         rows.raw[0].copy(),
-        None if label is None else label.item(),
+        None if held_to is None else held_to.item(),
         threat,
         verifier.columns,
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import deque
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from robustsat.arrays import Bools, Floats, Ints
 from robustsat.columns import Rows
 from robustsat.errors import InputError, ReplayMismatch
-from robustsat.models import load
+from robustsat.models import Ensemble, load
 from robustsat.question import Answers, Model, Question, Status, shared_columns
 from robustsat.space import Space
 from robustsat.threats import Threat
@@ -21,6 +22,7 @@ from robustsat.verify.floats import largest_addend
 
 if TYPE_CHECKING:
     from robustsat.proofs import Proof
+    from robustsat.verify.glance import Glance
 
 KEPT_PER_MODEL = 8
 _VULNERABLE = Status.VULNERABLE.value  # NumPy compares a plain integer far sooner
@@ -48,6 +50,7 @@ class Verifier:
         self.space = Space.of(threat, self.columns)
         self.question = Question(model, self.space, target)
         self.engines = Engines(self.question, engine)
+        self._row_shape = (len(self.columns),)
 
     @classmethod
     def of(cls, model: Any, threat: Threat, target: Any, engine: str) -> Verifier:
@@ -65,6 +68,25 @@ class Verifier:
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker gets the question, and builds its own engines."""
         return Verifier, (self.model, self.threat, self.target, self.engines.choice)
+
+    def plain_label(self, x: Any) -> Any:
+        """The label of the whole ball around a float64 array, if a glance shows one, or None."""
+        is_plain = type(x) is np.ndarray and x.dtype == np.float64 and x.shape == self._row_shape
+        if not is_plain or self._glance is None:
+            return None
+        glance, labels = self._glance
+        return labels[glance.constant_class(x.copy())]  # a copy has the layout that was compiled
+
+    @cached_property
+    def _glance(self) -> tuple[Glance, list[Any]] | None:
+        """With the labels of its answers, where the last is that of UNSETTLED."""
+        model, space = self.model, self.space
+        suits = self.engines.searches and space.norm != "hamming" and not space.integer.any()
+        if not (suits and isinstance(model, Ensemble) and np.size(model.classes) > 1):
+            return None
+        from robustsat.verify.glance import Glance
+
+        return Glance(model, space), [*np.asarray(model.classes).tolist(), None]
 
     def encode_labels(self, y: Any, count: int) -> np.ndarray | None:
         if y is not None and self.target is not None:

@@ -12,7 +12,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import robustsat as rs
-from robustsat.verify.verifier import KEPT_PER_MODEL
+from robustsat.verify.verifier import KEPT_PER_MODEL, Verifier
 
 ENGINES = ["sat", "search"]
 AND = rs.Conjunction("x0 & x1", n=3)
@@ -173,3 +173,14 @@ def test_a_tiny_job_imports_no_heavy_library(tmp_path):
     )
     output = subprocess.check_output([sys.executable, "-c", script, path], text=True)
     assert output == "vulnerable set()\n"
+
+
+def test_the_shortcut_for_easy_points_checks_its_input_too():
+    model, threat = rs.load(STUMP), rs.Linf(0.1, rs.Domain(upper=2))
+    x = np.zeros(4)[::2]
+    assert Verifier.of(model, threat, None, "auto").plain_label(x) == "no"
+    assert rs.certify(model, x, threat, y="no").label == "no"
+    assert not rs.certify(model, x, threat, y="yes")
+    for bad, y in ((np.array([0, 3.0]), None), (np.zeros(3), None), (x, 0), (x, np.zeros(2))):
+        with pytest.raises(rs.InputError):
+            rs.certify(model, bad, threat, y)
