@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+import numba  # noqa: F401  (part of the warm-up: until it is loaded, small jobs run in NumPy)
 import numpy as np
 
 from benchmarks import workloads

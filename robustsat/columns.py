@@ -139,14 +139,15 @@ class Columns:
 
     def encode(self, X: Any) -> Rows:
         """Check a table of rows, and match its named columns by name."""
-        return self._encode_array(self._as_array(self._select_by_name(X)))
+        is_plain = type(X) is np.ndarray and not self.categories
+        return self._encode_array(X if is_plain else self._as_array(self._select_by_name(X)))
 
     def _encode_array(self, raw: np.ndarray) -> Rows:
         if raw.ndim == 1 and raw.size == 0:
             raw = raw.reshape(0, len(self))
         if raw.ndim != 2:
             raise InputError(f"got shape {raw.shape}; expected rows of {len(self)} features")
-        if raw.shape[1] != len(self):
+        if raw.shape[1] != len(self.lower):
             raise InputError(f"got {raw.shape[1]} features; the model expects {len(self)}")
         values = self._as_floats(raw)
         self._check_range(values)
@@ -255,7 +256,15 @@ class Columns:
                     raise self.bad_cell(row, column, cell, expected) from error
         return values
 
+    @cached_property
+    def _safe_squares(self) -> float:
+        """Numbers whose squares add up to less than this are all in range, with room to round."""
+        reach = min(float(self.upper.min(initial=1e150)), -float(self.lower.max(initial=-1e150)))
+        return 0.0 if self.bits or reach < 1 else reach * reach / 2
+
     def _check_range(self, values: Floats) -> None:
+        if np.vdot(values, values) < self._safe_squares:  # one pass settles the usual case
+            return
         if self.bits:
             accepted = (values == 0) | (values == 1)
         else:

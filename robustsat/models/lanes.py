@@ -52,13 +52,16 @@ def add_in_lanes(
 ) -> None:
     """Few rows are walked through several trees at once, to fill the lanes."""
     first_leaf = uint32(len(steps) - len(leaves))
-    at, row_of, late = np.empty(LANES, uint32), np.empty(LANES, uint32), np.empty(LANES, uint32)
+    lanes = np.empty((3, LANES), uint32)
+    at, row_of, late = lanes[0], lanes[1], lanes[2]
     for first_row in range(0, len(X), LANES):
         rows = min(LANES, len(X) - first_row)
-        for lane in range(LANES):
-            row_of[lane] = first_row + lane % rows
-        for first_tree in range(0, len(starts), LANES // rows):
-            trees = min(LANES // rows, len(starts) - first_tree)
+        abreast = min(LANES // rows, len(starts))
+        for tree in range(abreast):
+            for row in range(rows):
+                row_of[tree * rows + row] = first_row + row
+        for first_tree in range(0, len(starts), abreast):
+            trees = min(abreast, len(starts) - first_tree)
             for tree in range(trees):
                 at[tree * rows : (tree + 1) * rows] = starts[first_tree + tree]
             _walk(steps, first_leaf, X, at[: trees * rows], row_of, late)
