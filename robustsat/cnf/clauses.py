@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from robustsat.errors import LimitExceeded
 
-MAX_CLAUSES = 20_000_000
+MAX_CLAUSES = 10_000_000
 
 Clause = list[int]
 Tick = Callable[[], None]  # called often during long work, which it may end by raising

@@ -70,6 +70,7 @@ class SumOutcome:
             self._trees.append(form.forest.prune(root, region))
         self._leaves = [[b.leaf for b in tree if b.leaf != LEAF] for tree in self._trees]
         self._signals: dict[Event, int] = {}
+        self._excluded: set[tuple[int, int]] = set()
 
     def signal(self, event: Event) -> int:
         """A signal that can be true wherever the event happens."""
@@ -102,20 +103,21 @@ class SumOutcome:
     def exclude(self, point: Floats) -> bool:
         """Rule out, at the leaves of a point of the region, each event that only seems to happen.
 
-        Returns whether there was one.
+        Returns whether that is news.
         """
         form, network = self._form, self._network
         at_point = Region(Network(Clauses()), point, point)
         leaves = [[form.forest.prune(root, at_point)[0].leaf] for root in form.forest.roots]
         sums = form.model.sums(form.space.decode(point[None]))
-        found = False
+        known = len(self._excluded)
         for event, guard in self._guards().items():
             trees = self._trees_that_refute(event, sums)
             if trees is not None and self._slack(event, leaves) >= 0:
-                alike = [self._same_values(tree, leaves[tree][0]) for tree in trees]
-                network.clauses.add([-guard, network.literal(-network.all_of(alike))])
-                found = True
-        return found
+                alike = network.all_of([self._same_values(t, leaves[t][0]) for t in trees])
+                if (guard, alike) not in self._excluded:
+                    self._excluded.add((guard, alike))
+                    network.clauses.add([-guard, network.literal(-alike)])
+        return len(self._excluded) > known
 
     def _guards(self) -> dict[Event, int]:
         variables, never = self._network.variables, -self._network.true

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from robustsat.cnf.gates import Network
 from robustsat.cnf.region import Region
@@ -67,7 +67,9 @@ class Forest:
             if low != low:
                 goes_right = -true if self._nan_left[node] else true
             else:
-                cuts = self._cuts[self._cut_start[node] : self._cut_start[node + 1]].tolist()
+                cuts: list[Any] = self._cuts[
+                    self._cut_start[node] : self._cut_start[node + 1]
+                ].tolist()
                 goes_right = region.goes_right(variable, cuts)
                 if abs(goes_right) != true:
                     return node, variable, cuts, goes_right

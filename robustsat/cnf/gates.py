@@ -7,6 +7,7 @@ from robustsat.cnf.sums import at_most
 from robustsat.concepts import Builder, Gate
 
 _MOST_INPUTS = 2**30
+_GATES_BETWEEN_CHECKPOINTS = 1000
 
 
 class Network(Builder):
@@ -35,6 +36,11 @@ class Network(Builder):
             self.clauses.checkpoint()
             self._define(self._pending.pop())
         return literal
+
+    def _gate(self, gate: Gate) -> int:
+        if len(self.gates) % _GATES_BETWEEN_CHECKPOINTS == 1:
+            self.clauses.checkpoint()
+        return super()._gate(gate)
 
     def _name(self, signal: int) -> int:
         if signal not in self._seen:

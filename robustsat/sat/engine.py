@@ -76,7 +76,7 @@ class SatEngine:
     def _solve_together(self, job: _Job) -> None:
         answers = job.answers
         for radius, rows in _by_radius(job, answers.status == Status.UNKNOWN):
-            labels = job.references[rows] if self._question.target is None else np.zeros(len(rows))
+            labels = job.references[rows] if self._question.target is None else np.zeros_like(rows)
             for label in set(labels.tolist()):
                 alike, solver = rows[labels == label], self._incremental(label, radius, job.watch)
                 answers.status[alike] = solver.solve(

@@ -68,18 +68,17 @@ class Incremental:
         batch = _Batch(start, start.copy(), np.zeros(len(rows), dtype=np.int8))
         sweeps = len(rows) >= _ROWS_WORTH_A_SWEEP and self._sweep is not None
         if sweeps:
-            self._close_far_rows(batch)
-        signed_anchors = np.array(self._anchors, dtype=np.intp)
-        wait = pause = 0
+            self._close_far_rows(batch, watch.shared_tick)
+        anchors = np.array(self._anchors, dtype=np.intp)
+        wait = pause = 0  # after each sweep that does not pay, twice as many solutions go unused
         for row in np.flatnonzero(batch.status == Status.UNKNOWN).tolist():
             if batch.status[row]:
                 continue
-            found = self._ask(np.where(start[row], signed_anchors, -signed_anchors), watch)
-            batch.status[row] = found[0]
-            if found[1]:
-                batch.end[row] = found[1]
+            batch.status[row], pattern = self._ask(np.where(start[row], anchors, -anchors), watch)
+            if pattern:
+                batch.end[row] = pattern
                 if sweeps and (wait := wait - 1) < 0:
-                    paid = self._follow(batch, found[1]) >= _ROWS_WORTH_A_SWEEP
+                    paid = self._follow(batch, pattern) >= _ROWS_WORTH_A_SWEEP
                     wait = pause = 0 if paid else 2 * pause + 1
         self._move(witnesses, rows, batch)
         return batch.status
@@ -101,10 +100,12 @@ class Incremental:
         circuit = self._network.finish(self._wrong, [signals[a.literal] for a in self._atoms])
         return Sweep(circuit) if not self._space.choices and Sweep.accepts(circuit) else None
 
-    def _close_far_rows(self, batch: _Batch) -> None:
+    def _close_far_rows(self, batch: _Batch, tick: Tick) -> None:
         assert self._sweep is not None
         count = len(batch.start)
-        far = self._sweep.out_of_reach(pack_columns(batch.start), (1 << count) - 1, self._flips)
+        far = self._sweep.out_of_reach(
+            pack_columns(batch.start), (1 << count) - 1, self._flips, tick
+        )
         batch.status[unpack_words([far], count)[:, 0]] = Status.ROBUST
 
     def _follow(self, batch: _Batch, solution: list[bool]) -> int:

@@ -16,7 +16,6 @@ from robustsat.space import Space
 
 # Most balls are settled by rough weights, on which solvers are far quicker.
 DIGITS = (7, 12, 20, 64, None)
-SOLVER = CADICAL
 
 
 class Finding(NamedTuple):
@@ -33,9 +32,9 @@ def settle(
         query = Query(encoder, space, point, reference, digits, tick)
         if query.is_hopeless:
             return Finding(None, Refutation(digits, [], ["0"]))
-        for suspect in excluded:
-            query.exclude(suspect)
-        solver, known = Solver(SOLVER, proof), len(excluded)
+        for earlier in excluded:
+            query.exclude(earlier)
+        solver, known = Solver(CADICAL, proof), len(excluded)
         while (suspect := _suspect(query, solver, tick)) is not None:
             if not space.contains(point[None], suspect[None])[0]:
                 break
@@ -46,7 +45,7 @@ def settle(
             excluded.append(suspect)
         else:
             if proof and len(excluded) > known:  # DRUP cannot tell of clauses that came later
-                solver = Solver(SOLVER, proof)
+                solver = Solver(CADICAL, proof)
                 _suspect(query, solver, tick)
             return Finding(None, Refutation(digits, excluded, solver.refutation() if proof else []))
     raise ReplayMismatch("the exact clauses admit a point that is no counterexample")

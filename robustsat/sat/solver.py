@@ -10,7 +10,8 @@ from pysat import solvers
 
 from robustsat.cnf.clauses import Clause, Tick
 
-MINICARD, CADICAL = "Minicard", "Cadical195"
+MINICARD = "Minicard"  # counts natively, and answers easy assumptions the fastest
+CADICAL = "Cadical195"  # keeps to its budget of conflicts, which Glucose overshoots a hundredfold
 _SLICE_SECONDS = 0.1
 _CLAUSES_BETWEEN_TICKS = 20_000
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from robustsat.cnf.clauses import Tick
 from robustsat.concepts import Builder, Circuit
 
 Words = list[int]
@@ -28,7 +29,7 @@ class Sweep:
     def accepts(circuit: Circuit) -> bool:
         return all(gate.op != "atleast" for gate in circuit.gates)
 
-    def out_of_reach(self, bits: Words, rows: int, flips: int) -> int:
+    def out_of_reach(self, bits: Words, rows: int, flips: int, tick: Tick) -> int:
         """The rows at which the output surely stays false under this many flips.
 
         A *reason* is a set of a row's bits that keeps the output false whatever the others are,
@@ -37,6 +38,7 @@ class Sweep:
         """
         holds = self._literals(bits, rows)
         for remaining in reversed(range(flips + 1)):
+            tick()
             self._evaluate(holds, rows)
             rows &= holds[-self._output]
             if not rows or not remaining:
