@@ -1,5 +1,6 @@
 """Branch and bound over a Lagrangian dual: the fast engine for sums of trees."""
 
 from robustsat.search.engine import SearchEngine
+from robustsat.search.pairs import PairEngine
 
-__all__ = ["SearchEngine"]
+__all__ = ["PairEngine", "SearchEngine"]

@@ -82,17 +82,17 @@ def advance(task: Task, problem: Problem) -> int:
             attack.climb(task.forest, state, reach, grid)
             if attack.succeeds(state):
                 return FOUND
-        _start_dual(task.forest, problem)
+        start_dual(task.forest, problem)
     while state.pending:
         node = problem.branches[state.pending - 1]
-        is_empty = not node.entered and not _enter(state, reach, grid, node)
+        is_empty = not node.entered and not enter(state, reach, grid, node)
         outcome = CLOSED if is_empty else _tighten(task.forest, state, reach, grid)
         if outcome == FOUND:
             return FOUND
         state.pending -= 1
         if outcome == CLOSED:
             log_step(state, grid, task.log, THEN_CLOSED, -1, not is_empty)
-        elif not _divide(task, problem):
+        elif not divide(task, problem):
             return SETTLED
         if state.pending and (state.work > state.work_limit or is_full(state, task.log)):
             return OPEN
@@ -108,7 +108,7 @@ def mark_harmless(details: Records, state: Records, reach: Reach) -> None:
 
 
 @subkernel
-def _start_dual(forest: Forest, problem: Problem) -> None:
+def start_dual(forest: Forest, problem: Problem) -> None:
     state, grid = problem.state[0], problem.grid
     make_blocks(forest, state, problem.reach, grid, problem.index)
     state.has_blocks = True
@@ -126,7 +126,7 @@ def _push(state: Records, branches: Records, boundary: int, upper: bool) -> None
 
 
 @subkernel
-def _enter(state: Records, reach: Reach, grid: Grid, node: Records) -> bool:
+def enter(state: Records, reach: Reach, grid: Grid, node: Records) -> bool:
     """Return whether the node holds any point."""
     state.depth, node.entered = node.depth, True
     restrict.enter_branch(state, reach.leaves, grid, node.boundary, node.upper)
@@ -157,7 +157,7 @@ def _tighten(forest: Forest, state: Records, reach: Reach, grid: Grid) -> int:
 
 
 @subkernel
-def _divide(task: Task, problem: Problem) -> bool:
+def divide(task: Task, problem: Problem) -> bool:
     """Delete what is hopeless, and open the node's children. Return False if it is settled."""
     state, reach, grid, log = problem.state[0], problem.reach, problem.grid, task.log
     deleted = restrict.delete_hopeless(state, reach, grid)

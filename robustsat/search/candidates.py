@@ -2,8 +2,8 @@
 
 import threading
 import time
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 from robustsat.arrays import Floats, Ints
 from robustsat.search import kernels
@@ -31,9 +31,17 @@ class Deadline(NamedTuple):
 class Candidates:
     """Iterates over points that may reach a goal. If that ends, no other point needs a look."""
 
-    def __init__(self, task: Task, problem: Problem, batch: Batch, deadline: Deadline) -> None:
-        """The batch has one row."""
-        self._task, self._problem, self._batch, self._deadline = task, problem, batch, deadline
+    def __init__(
+        self,
+        run: Callable[..., Any],
+        task: Task,
+        problem: Problem,
+        batch: Batch,
+        deadline: Deadline,
+    ) -> None:
+        """`run` is called like `kernels.run`. The batch has one row."""
+        self._run, self._task, self._problem = run, task, problem
+        self._batch, self._deadline = batch, deadline
         self._row, self._job = batch.rows[0], kernels.DECIDE
         self.log: list[Ints] = []
 
@@ -48,7 +56,7 @@ class Candidates:
         while True:
             work = self._deadline.work_left(kernels.WORK_PER_CALL)
             batch = self._batch._replace(work_per_row=work)
-            kernels.run(self._job, self._task, self._problem, batch, 0)
+            self._run(self._job, self._task, self._problem, batch, 0)
             self._job = kernels.RESUME
             self.log.append(self._task.log[: self._row["end"]].copy())
             if self._row["outcome"] == CLOSED:

@@ -21,7 +21,7 @@ class SearchEngine:
     Setting `stop` makes any call return soon, with nothing decided.
     """
 
-    def __init__(self, question: Question, tidy: Tidy | None = None) -> None:
+    def __init__(self, question: Question, tidy: Tidy) -> None:
         """`tidy` is given the witnesses whose moves hang on rounding."""
         self._setting = Setting(question, tidy)
 

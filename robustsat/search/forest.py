@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from robustsat.arrays import Ints
-from robustsat.models.ensemble import Ensemble
 from robustsat.models.recode import recode
-from robustsat.models.trees import LEAF
+from robustsat.models.trees import LEAF, Trees
 from robustsat.space import Space
 
 Records = Any  # a structured array; kernels read its fields as attributes
@@ -35,9 +34,9 @@ class Forest(NamedTuple):
     ranked: Records  # the distinct cuts, by rank
 
 
-def pack_forest(model: Ensemble, space: Space) -> tuple[Forest, Ints]:
+def pack_forest(trees: Trees, kinds: Ints, space: Space) -> tuple[Forest, Ints]:
     """The forest, and the model's number for each of its nodes."""
-    trees = recode(model.trees, space)
+    trees = recode(trees, space)
     splits = np.flatnonzero(trees.feature != LEAF)
     children = np.column_stack([trees.left[splits], trees.right[splits]])
     origin = np.concatenate([trees.roots, children.ravel()])
@@ -46,7 +45,7 @@ def pack_forest(model: Ensemble, space: Space) -> tuple[Forest, Ints]:
 
     details = np.zeros(len(origin), DETAIL)
     details["first_cut"], details["end_cut"] = trees.cut_start[origin], trees.cut_start[origin + 1]
-    details["nan_left"], details["kind"] = trees.nan_left[origin], _kinds(model.values)[origin]
+    details["nan_left"], details["kind"] = trees.nan_left[origin], kinds[origin]
     nodes = np.zeros(len(origin), NODE)
     nodes["feature"], nodes["left"], nodes["cut"] = trees.feature[origin], left[origin], np.nan
     plain = details["end_cut"] - details["first_cut"] == 1
@@ -59,13 +58,14 @@ def pack_forest(model: Ensemble, space: Space) -> tuple[Forest, Ints]:
 
 
 def pack_variables(space: Space) -> Records:
-    variables = np.zeros(len(space.down), VARIABLE)
+    """Row 0 is the space as it is. Row 1 is for rows that bring their own radius."""
+    variables, unit = np.zeros((2, len(space.down)), VARIABLE), space.with_radius(1.0)
     for name in VARIABLE.names or ():
-        variables[name] = getattr(space, name)
+        variables[name] = getattr(space, name), getattr(unit, name)
     return variables
 
 
-def _kinds(values: np.ndarray) -> Ints:
+def kinds_of(values: np.ndarray) -> Ints:
     return _ranks(*values.T)[0]
 
 

@@ -159,7 +159,8 @@ def _write_point(
     for v in range(len(x)):
         z[v] = x[v]
     row.untidy = row.outcome != FOUND or not witness.retreat(task.forest, state, reach, grid)
-    if row.outcome == FOUND and readable:
-        witness.write_readable(task.forest, task.variables, state, reach, grid, z)
-    else:
+    if row.outcome != FOUND or not readable:
         witness.write_nearest(task.variables, state, grid, z)
+    elif witness.write_readable(task.forest, task.variables, state, reach, grid, z):
+        row.untidy = not witness.retreat(task.forest, state, reach, grid)
+        witness.write_returns(state, grid, x, z)

@@ -55,7 +55,7 @@ def _improve(setting: Setting, x: Floats, best: Floats, rising: bool, deadline: 
     )
     aim = Aim(rising, goal, np.arange(1), need_beyond(record))
     batch = make_batch(aim, x[None], np.empty((1, len(x))), 0)
-    candidates = Candidates(setting.task(goal), setting.problem(), batch, deadline)
+    candidates = Candidates(kernels.run, setting.task(goal), setting.problem(), batch, deadline)
     try:
         for z in candidates:
             if question.space.contains(x[None], z[None])[0]:

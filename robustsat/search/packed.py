@@ -11,7 +11,7 @@ import numpy as np
 from robustsat.arrays import Ints
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.goals import FixedPoint, Goal
-from robustsat.search.forest import pack_forest
+from robustsat.search.forest import kinds_of, pack_forest
 from robustsat.search.problem import Problem, allocate
 from robustsat.space import Space
 
@@ -29,7 +29,7 @@ class PackedGoal(NamedTuple):
 
 class Packed:
     def __init__(self, model: Ensemble, space: Space) -> None:
-        self.forest, self._origin = pack_forest(model, space)
+        self.forest, self._origin = pack_forest(model.trees, kinds_of(model.values), space)
         self.fixed = FixedPoint(model)
         self.all_roots = np.arange(len(model.output))
         self._variables = len(model.columns)

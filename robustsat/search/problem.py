@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from robustsat.arrays import Ints
-from robustsat.search.forest import Forest, Records, record
+from robustsat.search.forest import NORM_CODES, Forest, Records, record
+from robustsat.space import Space
 
 ALIVE = 2**31 - 1  # otherwise `died` holds the depth of the branch that deleted the item
 DEAD = -(2**62)  # the score of a deleted leaf; multipliers add at most 2**60 either way
@@ -165,6 +166,11 @@ def allocate(forest: Forest, trees: int, variables: int) -> Problem:
         room(cuts, np.int32), room(2 * splits, SIDE),
     )  # fmt: skip
     return Problem(np.zeros(1, STATE), walk, reach, grid, index, room(ranks, BRANCH))
+
+
+def set_norm(problem: Problem, space: Space) -> Problem:
+    problem.state["norm"], problem.state["radius"] = NORM_CODES[space.norm], space.radius
+    return problem
 
 
 def _runs_of_sets(forest: Forest) -> int:

@@ -15,10 +15,10 @@ from robustsat.search import kernels
 from robustsat.search.branch import Task
 from robustsat.search.candidates import OutOfTime
 from robustsat.search.evidence import new_log
-from robustsat.search.forest import NORM_CODES, Records, pack_variables
+from robustsat.search.forest import Records, pack_variables
 from robustsat.search.kernels import Batch
 from robustsat.search.packed import Packed, PackedGoal
-from robustsat.search.problem import Problem
+from robustsat.search.problem import Problem, set_norm
 
 # Makes witnesses readable with the exact evaluator, given their points and references.
 Tidy = Callable[[Floats, Floats, np.ndarray], Floats]
@@ -34,12 +34,12 @@ class Aim(NamedTuple):
 
 
 class Setting:
-    def __init__(self, question: Question, tidy: Tidy | None) -> None:
+    def __init__(self, question: Question, tidy: Tidy) -> None:
         assert isinstance(question.model, Ensemble) and question.target is None
         self.question, self.model, space = question, question.model, question.space
         self.tidy = tidy
         self.packed = Packed.of(self.model, space)
-        self._variables = pack_variables(space), pack_variables(space.with_radius(1.0))
+        self._variables = tuple(pack_variables(space))
 
     def task(self, goal: PackedGoal, own_radii: bool = False, proof: bool = False) -> Task:
         forest = self.packed.forest
@@ -48,9 +48,7 @@ class Setting:
 
     def problem(self) -> Problem:
         """This thread's working memory, set to our norm and radius."""
-        problem, space = self.packed.problem, self.question.space
-        problem.state["norm"], problem.state["radius"] = NORM_CODES[space.norm], space.radius
-        return problem
+        return set_norm(self.packed.problem, self.question.space)
 
     def aims(self, references: np.ndarray) -> Iterator[Aim]:
         packed = self.packed

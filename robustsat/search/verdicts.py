@@ -50,7 +50,7 @@ class Verdicts:
 
     def _tidy(self) -> None:
         rows = ((self._status == VULNERABLE) & self._untidy).nonzero()[0]
-        if len(rows) and self._setting.tidy:
+        if len(rows):
             found = self._points[rows], self._witnesses[rows], self._references[rows]
             self._witnesses[rows] = self._setting.tidy(*found)
 
@@ -106,7 +106,7 @@ class Verdicts:
         goal = aim.goal._replace(roots=setting.packed.all_roots) if all_trees else aim.goal
         task = setting.task(goal, self._radii is not None, self._proof)
         batch = self._batch(aim._replace(rows=np.array([row])), 0)
-        candidates = Candidates(task, setting.problem(), batch, deadline)
+        candidates = Candidates(kernels.run, task, setting.problem(), batch, deadline)
         sees_all = len(goal.roots) == len(setting.packed.all_roots)
         for z in candidates:
             (inside,), (wrong,) = self._replay(np.array([row]), z[None])

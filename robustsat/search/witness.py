@@ -46,14 +46,28 @@ def retreat(forest: Forest, state: Records, reach: Reach, grid: Grid) -> bool:
 
 
 @subkernel
+def write_returns(state: Records, grid: Grid, x: Floats, z: Floats) -> None:
+    """Restore x's value wherever the attack's point is at home."""
+    for f in range(state.features):
+        if grid.features[f].at == grid.features[f].home:
+            z[grid.features[f].variable] = x[grid.features[f].variable]
+
+
+@subkernel
 def write_readable(
     forest: Forest, variables: Records, state: Records, reach: Reach, grid: Grid, z: Floats
-) -> None:
-    """Like `write_nearest`, with the fewest digits that keep the point wrong and in the ball."""
+) -> bool:
+    """Like `write_nearest`, with the fewest digits that keep the point wrong and in the ball.
+
+    Return whether any feature went on to another cell, which can make other moves needless.
+    """
+    strayed = False
     for f in range(state.features):
-        feature = grid.features[f]
-        if feature.at != feature.home:
+        feature, cell = grid.features[f], grid.features[f].at
+        if cell != feature.home:
             z[feature.variable] = _shorten(forest, variables, state, reach, grid, f)
+            strayed |= feature.at != cell
+    return strayed
 
 
 @subkernel
