@@ -132,7 +132,7 @@ class _Reports:
         if self._findings and self._html_path:
             page = render_page(self._findings, with_curve)
             with writing(self._html_path) as file:
-                file.write(page.encode())
+                file.write(page.encode(errors="replace"))
 
     def _summary(self) -> dict[str, Any]:
         tally, subject = self.tally, self._subject

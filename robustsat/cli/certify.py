@@ -13,7 +13,7 @@ import click
 from robustsat.cli import options
 from robustsat.cli.names import Names
 from robustsat.cli.outputs import STANDARD_OUTPUT, check_outputs, to_json, writing
-from robustsat.cli.terminal import Exit, say
+from robustsat.cli.terminal import Exit, note, say
 from robustsat.cli.threat_file import StatedThreat
 from robustsat.cli.values import category_reader, number_reader, read_argument, read_label
 from robustsat.columns import BadCell, Columns, abbreviate
@@ -75,6 +75,8 @@ def certify(
         raise InputError(f"--point, feature {cell.column}: {cell.problem}") from cell
     if proof_path and certificate.proof:
         certificate.proof.save(proof_path)
+    elif proof_path:
+        note(f"robustsat: only a robust verdict has a proof, so {proof_path} was not written")
     if cnf_path:
         point.to_cnf(**question).to_fp(dimacs := io.StringIO())
         with writing(cnf_path) as file:

@@ -6,7 +6,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +58,10 @@ class Job:
         parts = {
             "model": _described(auditor.model),
             "target": auditor.target and _described(auditor.target),
-            "table": [contents, vars(replace(table.reading, encoding=None))],
+            "table": [
+                contents,
+                {key: v for key, v in vars(table.reading).items() if v not in (None, ())},
+            ],
             "threat": auditor.threat.to_json(),
             "tolerance": auditor.tolerance,
             "folder of proofs": self.proofs and str(self.proofs.folder),

@@ -14,6 +14,7 @@ from typing import Any
 
 import click
 
+from robustsat.cli.terminal import note
 from robustsat.cli.threat_file import StatedThreat, read_threat
 from robustsat.errors import InputError, require
 from robustsat.models import load
@@ -153,6 +154,8 @@ class Effort:
         except (OSError, ValueError) as error:
             raise InputError(f"found no Dask scheduler at {self.scheduler}: {error}") from error
         with client:
+            if not client.nthreads():
+                note(f"robustsat: waiting for a worker to join {self.scheduler}")
             yield arguments | {"client": client}
 
 

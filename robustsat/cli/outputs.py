@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import gzip
 import io
 import shutil
 import sys
@@ -10,7 +11,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any, NamedTuple, Protocol
+from typing import IO, Any, NamedTuple, Protocol, cast
 
 import numpy as np
 import orjson
@@ -51,6 +52,9 @@ def writing(path: Path) -> Iterator[IO[bytes]]:
         sys.stdout.flush()
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
+    elif path.suffix == ".gz":
+        with atomic_writer(path) as file, gzip.open(file, "wb", compresslevel=3) as packed:
+            yield cast(IO[bytes], packed)
     else:
         with atomic_writer(path) as file:
             yield file
@@ -79,9 +83,9 @@ Fields = dict[str, np.ndarray | Words | Points]  # each has a cell for each row
 
 
 class _Format(Protocol):
-    def lines(self, fields: Fields) -> bytes: ...
+    def lines(self, fields: Fields) -> str: ...
 
-    def frame(self, summary: dict[str, Any]) -> tuple[bytes, bytes]:
+    def frame(self, summary: dict[str, Any]) -> tuple[str, str]:
         """What goes before and after all the lines."""
 
 
@@ -95,16 +99,16 @@ class Results:
 
     def add(self, fields: Fields) -> None:
         for _, form, draft in self._drafts:
-            draft.write(form.lines(fields))
+            draft.write(form.lines(fields).encode())
 
     def finish(self, summary: dict[str, Any]) -> None:
         for path, form, draft in self._drafts:
             before, after = form.frame(summary)
             draft.seek(0)
             with writing(path) as file:
-                file.write(before)
+                file.write(before.encode())
                 shutil.copyfileobj(draft, file, 2**20)
-                file.write(after)
+                file.write(after.encode())
 
     def close(self) -> None:
         self._stack.close()
@@ -117,44 +121,45 @@ class Results:
 
 class _Json:
     def __init__(self) -> None:
-        self._before_line = b"\n"
+        self._started = False
 
-    def lines(self, fields: Fields) -> bytes:
-        slots = (b'"%b": %%b' % name.encode() for name in fields)
-        template = b"{" + b", ".join(slots) + b"}"
-        cells = map(self._cells, fields.values())
-        lines = self._before_line + b",\n".join(map(template.__mod__, zip(*cells, strict=True)))
-        self._before_line = b",\n"
-        return lines
+    def lines(self, fields: Fields) -> str:
+        first, *others = (f'"{name}":' for name in fields)
+        before = [",\n{" + first, *(f",{key}" for key in others)]
+        lines = _woven(before, list(map(self._cells, fields.values())), "}")
+        started, self._started = self._started, True
+        return lines if started else lines.removeprefix(",")
 
-    def frame(self, summary: dict[str, Any]) -> tuple[bytes, bytes]:
-        return to_json(summary)[:-1] + b',"results":[', b"\n]}\n"
+    def frame(self, summary: dict[str, Any]) -> tuple[str, str]:
+        return to_json(summary).decode()[:-1] + ',"results":[', "\n]}\n"
 
     @staticmethod
-    def _cells(field: Any) -> list[bytes]:
+    def _cells(field: Any) -> list[str]:
         if isinstance(field, Words):
-            return _looked_up([to_json(word) for word in field.words], field.codes)
+            return _looked_up([f'"{word}"' for word in field.words], field.codes)
         if not isinstance(field, Points):
-            return to_json(field)[1:-1].split(b",")
+            return to_json(field).decode()[1:-1].split(",")
         if field.points.dtype == object:
-            return _spread([to_json(point) for point in field.points], field.present, b"null")
-        cells = to_json(field.points)[1:-1].replace(b"],", b"]\n").splitlines()
-        return _spread(cells, field.present, b"null")
+            cells = [to_json(point).decode() for point in field.points]
+        else:
+            cells = to_json(field.points).decode()[1:-1].replace("],", "]\n").splitlines()
+        return _spread(cells, field.present, "null")
 
 
 class _Csv:
     def __init__(self, names: list[str]) -> None:
-        self._names, self._header = names, b""
+        self._names, self._header = names, ""
 
-    def lines(self, fields: Fields) -> bytes:
-        self._header = self._header or _csv_line(self._titles(fields)) + b"\n"
-        cells = map(self._cells, fields.values())
-        return b"\n".join(map(b",".join, zip(*cells, strict=True))) + b"\n"
+    def lines(self, fields: Fields) -> str:
+        self._header = self._header or _csv_line(self._titles(fields)) + "\n"
+        before = ["", *"," * (len(fields) - 1)]
+        return _woven(before, list(map(self._cells, fields.values())), "\n")
 
-    def frame(self, summary: dict[str, Any]) -> tuple[bytes, bytes]:
-        return self._header, b""
+    def frame(self, summary: dict[str, Any]) -> tuple[str, str]:
+        return self._header, ""
 
     def _titles(self, fields: Fields) -> Iterator[str]:
+        """A point's columns have the features' names, after the field's if they would clash."""
         alone = sum(isinstance(field, Points) for field in fields.values()) == 1
         plain = alone and not fields.keys() & set(self._names)
         for title, field in fields.items():
@@ -163,23 +168,22 @@ class _Csv:
             else:
                 yield title
 
-    def _cells(self, field: Any) -> list[bytes]:
+    def _cells(self, field: Any) -> list[str]:
         if isinstance(field, Words):
-            return _looked_up([word.encode() for word in field.words], field.codes)
+            return _looked_up(list(field.words), field.codes)
         if not isinstance(field, Points):
-            return list(map(b"%a".__mod__, field.tolist()))
+            return list(map(repr, field.tolist()))
         if field.points.dtype == object:
             cells = [_csv_line(point) for point in field.points.tolist()]
         else:
-            text = to_json(field.points)[2:-2].replace(b"null", b"")
-            cells = text.split(b"],[") if len(field.points) else []
-        return _spread(cells, field.present, b"," * (len(self._names) - 1))
+            cells = to_json(field.points).decode()[2:-2].replace("null", "").split("],[")
+        return _spread(cells, field.present, "," * (len(self._names) - 1))
 
 
-def _csv_line(cells: Iterable[Any]) -> bytes:
+def _csv_line(cells: Iterable[Any]) -> str:
     line = io.StringIO()
     csv.writer(line).writerow(map(_inert, cells))
-    return line.getvalue().removesuffix("\r\n").encode()
+    return line.getvalue().removesuffix("\r\n")
 
 
 def _inert(cell: Any) -> Any:
@@ -189,9 +193,18 @@ def _inert(cell: Any) -> Any:
     return None if cell != cell else cell
 
 
-def _looked_up(cells: list[bytes], codes: Ints) -> list[bytes]:
+def _woven(before: list[str], columns: list[list[str]], end: str) -> str:
+    """Each row's cells, with `before` ahead of each and then `end`. No Python runs per row."""
+    line = [*(piece for text in before for piece in (text, "")), end]
+    pieces = line * len(columns[0])
+    for position, cells in enumerate(columns):
+        pieces[2 * position + 1 :: len(line)] = cells
+    return "".join(pieces)
+
+
+def _looked_up(cells: list[str], codes: Ints) -> list[str]:
     return np.array(cells, dtype=object)[codes].tolist()
 
 
-def _spread(cells: list[bytes], present: Bools, absent: bytes) -> list[bytes]:
+def _spread(cells: list[str], present: Bools, absent: str) -> list[str]:
     return _looked_up([absent, *cells], np.where(present, np.cumsum(present), 0))

@@ -92,6 +92,9 @@ def _classes(texts: list[str], column: str) -> np.ndarray:
         for text, number in numbers.items()
         if number is not None and number.is_integer() and abs(number) < 2**53
     }
+    if len(classes) < len(counts) == sum(number is not None for number in numbers.values()):
+        text = next(text for text in counts if text not in classes)
+        raise BadCell(texts.index(text), column, f"got {text!r}; expected a class, not a quantity")
     if len(classes) < len(counts):
         usual = {fold(text): text for text, _ in reversed(counts.most_common())}
         classes = {text: usual[fold(text)] for text in counts}

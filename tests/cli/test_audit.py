@@ -41,10 +41,10 @@ def assert_same(report, audit):
 def test_the_command_agrees_with_the_library(command, frame, tree, flags, threat, monkeypatch):
     monkeypatch.setattr(tables, "CHUNK_CELLS", 1)
     monkeypatch.setattr(text, "BLOCK_BYTES", 256)
-    report = command(f"{AUDIT} {flags} --json - --csv out.csv").json
+    report = command(f"{AUDIT} {flags} --json - --csv out.csv.gz").json
     assert_same(report, rs.audit(tree, frame, threat, frame.risk))
     assert (report["model"], report["threat"]) == (rs.load(tree).digest, threat.to_json())
-    table = read_results("out.csv")
+    table = read_results("out.csv.gz")
     assert list(table.columns) == ["row", "verdict", *NAMES]
     attacks = table[table.verdict == "vulnerable"]
     assert (tree.predict(attacks[NAMES]) != frame.risk[attacks.row]).all()

@@ -149,7 +149,11 @@ def test_train_keeps_whole_labels_and_refuses_gaps(command):
     assert "line 3 (row 1, counted from 0), column y: got ''" in command(line).error
     Path("d.csv").write_text("a,y\n0.1,no\n,yes\n")
     assert "line 3 (row 1, counted from 0), column a: got nan" in command(line).error
-    assert "expected --label" in command("train d.csv --linf 1 --output m.json").error
+    Path("d.csv").write_text("a,y\n0.1,3\n0.2,2.5\n")
+    assert "got '2.5'; expected a class" in command(line).error
+    Path("d.csv").write_text("a,a,y\n0.1,0.2,3\n")
+    assert "more than one column named 'a'" in command(line).error
+    assert "expected --label" in command("train data.csv --linf 1 --output m.json").error
 
 
 def test_the_demo_shows_that_the_robust_tree_is_more_robust(command):

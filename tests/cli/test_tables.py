@@ -17,7 +17,7 @@ from robustsat.cli.tables import Table, source, text
 from robustsat.cli.tables.layout import Shape
 from robustsat.cli.values import read_number
 from robustsat.columns import Categories, Columns
-from robustsat.errors import InputError
+from robustsat.errors import InputError, LimitExceeded
 
 CLASSES = np.array(["bad risk", "good"])
 NAMED = Shape(Columns.numeric(2, allows_nan=True, names=("âge", "net income")), CLASSES)
@@ -236,6 +236,27 @@ def test_parquet_types(read):
     }
     found = read(lambda path: pyarrow.parquet.write_table(pa.table(columns), path), name="t.pq")
     np.testing.assert_equal(found, ([[0.1, float(np.float32(0.1))], [np.nan] * 2], ["good"] * 2))
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pa.array(["1", None], pa.string_view()), pa.array([b"1", None]), pa.array([True, None]),
+        pa.array([1, None], pa.uint8()), pa.array(np.float16([1, np.nan])),
+    ],
+    ids=lambda column: str(column.type),
+)  # fmt: skip
+def test_rarer_parquet_types(read, column):
+    table = pa.table({"a": column, "b": pa.nulls(2)})
+    found = read(lambda path: pyarrow.parquet.write_table(table, path), UNNAMED, "t.pq", None)
+    np.testing.assert_equal(found[0], [[1, np.nan], [np.nan, np.nan]])
+
+
+@pytest.mark.parametrize("limit", ["MAX_CELLS", "MAX_FILE_BYTES"])
+def test_a_workbook_past_a_limit_is_refused(read, monkeypatch, limit):
+    monkeypatch.setattr(f"robustsat.cli.tables.sheets.{limit}", 5)
+    with pytest.raises(LimitExceeded, match="limit of 5"):
+        read(workbook(data=X), name="t.xlsx")
 
 
 def test_a_workbook_with_a_cover_a_title_and_a_margin(read):

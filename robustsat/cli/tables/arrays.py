@@ -39,7 +39,8 @@ def _plain(column: pa.Array, name: str) -> pa.Array:
         column = column.dictionary_decode()
     if pa.types.is_nested(column.type):
         raise InputError(f"column {name} holds {column.type}; expected one value in each cell")
-    return column.cast(pa.string()) if pa.types.is_large_string(column.type) else column
+    is_text = column.type in (pa.large_string(), pa.string_view(), pa.binary())
+    return column.cast(pa.string()) if is_text else column
 
 
 def open_npy(path: Path, expected: Expected, reading: Reading) -> Source:
@@ -47,8 +48,8 @@ def open_npy(path: Path, expected: Expected, reading: Reading) -> Source:
         return np.lib.format.open_memmap(path, mode="r")  # which never unpickles
 
     shape, fields = mapped().shape, mapped().dtype.names
-    if len(shape) != (1 if fields else 2):
-        raise InputError(f"has the shape {shape}; expected rows and columns")
+    if len(shape) != (1 if fields else 2) or any(mapped()[name].ndim > 1 for name in fields or ()):
+        raise InputError(f"has the shape {shape}; expected rows and columns of single values")
     width = len(fields) if fields else shape[1]
 
     def blocks(positions: list[int]) -> Iterator[list[Column]]:

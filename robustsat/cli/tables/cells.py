@@ -45,7 +45,8 @@ class Cells:
                 return self._plain_numbers(column)
         elif pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
             return _as_numpy(column.cast(pa.float64(), safe=False))
-        return _each_distinct(column, name, number_reader(self.decimal), np.float64)
+        reader = number_reader(self.decimal if _is_text(column) else ".")
+        return _each_distinct(column, name, reader, np.float64)
 
     def classes(self, column: Column, name: str, classes: np.ndarray) -> np.ndarray:
         return _each_distinct(

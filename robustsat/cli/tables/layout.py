@@ -54,6 +54,8 @@ def lay_out(source: Source, model: Shape | None, reading: Reading) -> Layout:
     left_out = {label, *(header.position(name, "--ignore") for name in reading.ignore)}
     features = [p for p in range(source.width) if p not in left_out and header.is_data(p)]
     names = [header.name(position, f"x{rank}") for rank, position in enumerate(features)]
+    if model is None and source.names:
+        header.positions(names)  # refuses a name that stands twice
     if model is not None:
         wanted = _model_names(model.columns)
         if source.names and (model.columns.names or all(map(header.names.find, wanted))):

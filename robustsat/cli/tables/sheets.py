@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 import warnings
+import zipfile
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -17,26 +17,30 @@ from robustsat.cli.options import Reading
 from robustsat.cli.tables.header import HEAD_ROWS, find_start, is_blank
 from robustsat.cli.tables.source import Column, Expected, Source, rows_per_block
 from robustsat.columns import abbreviate
-from robustsat.errors import InputError
+from robustsat.errors import InputError, LimitExceeded
+from robustsat.files import MAX_FILE_BYTES
 
+MAX_CELLS = 20_000_000
 Sheet = dict[int, list[str]]  # the rows that are not blank, by their number in the sheet
 
 
 def open_workbook(path: Path, expected: Expected, reading: Reading) -> Source:
     sheet = _choose(_read_sheets(path), expected, reading.sheet)
-    width = max(map(len, sheet.values()))
-    numbers, rows = list(sheet), [row + [""] * (width - len(row)) for row in sheet.values()]
-    used = [column for column in range(width) if any(row[column].strip() for row in rows)]
-    names, first = find_start(
-        [[row[c] for c in used] for row in rows[:HEAD_ROWS]], expected, reading
-    )
+    numbers, rows = list(sheet), list(sheet.values())
+    used = sorted({column for row in rows for column, text in enumerate(row) if text.strip()})
+    head = [[_at(row, column) for column in used] for row in rows[:HEAD_ROWS]]
+    names, first = find_start(head, expected, reading)
 
     def blocks(positions: list[int]) -> Iterator[list[Column]]:
-        for start in range(first, len(rows), step := rows_per_block(width)):
+        for start in range(first, len(rows), step := rows_per_block(len(used))):
             block = rows[start : start + step]
-            yield [pa.array([row[used[p]] for row in block], pa.string()) for p in positions]
+            yield [pa.array([_at(row, used[p]) for row in block], pa.string()) for p in positions]
 
     return Source(names, len(used), blocks, lambda row: f"row {numbers[first + row]} of the sheet")
+
+
+def _at(row: list[str], column: int) -> str:
+    return row[column] if column < len(row) else ""
 
 
 def _choose(sheets: dict[str, Sheet], expected: Expected, asked: str | None) -> Sheet:
@@ -70,18 +74,29 @@ def _read_sheets(path: Path) -> dict[str, Sheet]:
 
 
 def _read_cells(path: Path, results: bool) -> dict[str, list[list[str]]]:
-    cells = {}
     try:
-        with (
-            warnings.catch_warnings(action="ignore"),  # about styles and extensions, not values
-            path.open("rb") as file,
-            closing(openpyxl.load_workbook(file, read_only=True, data_only=results)) as workbook,
-        ):
-            for sheet in workbook.worksheets:
-                sheet.reset_dimensions()  # some writers state too few rows
-                cells[sheet.title] = [list(map(_text, row)) for row in sheet.iter_rows()]
+        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:  # about styles
+            if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > MAX_FILE_BYTES:
+                raise LimitExceeded(f"holds more than the limit of {MAX_FILE_BYTES:,} bytes")
+            return _cells_of(openpyxl.load_workbook(file, read_only=True, data_only=results))
+    except LimitExceeded:
+        raise
     except Exception as error:  # openpyxl passes on whatever zipfile and its XML parser raise
         raise InputError(f"is not an xlsx workbook: {error}") from error
+
+
+def _cells_of(workbook: Any) -> dict[str, list[list[str]]]:
+    cells: dict[str, list[list[str]]] = {}
+    room = MAX_CELLS
+    for sheet in workbook.worksheets:
+        sheet.reset_dimensions()  # some writers state too few rows
+        cells[sheet.title] = []
+        for row in sheet.iter_rows():
+            if (room := room - max(len(row), 1)) < 0:
+                raise LimitExceeded(
+                    f"has more than the limit of {MAX_CELLS:,} cells; save it as CSV"
+                )
+            cells[sheet.title].append(list(map(_text, row)))
     return cells
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from robustsat.verify.report.tally import Subject
 STEPS = 8  # on each side of the audited radius
 BUDGET_SECONDS = 5.0
 ROW_SECONDS = 0.05
+ROWS_AT_ONCE = 20
 
 
 class Curve(NamedTuple):
@@ -40,14 +42,16 @@ def trace(subject: Subject, sample: Sample) -> Curve | None:
         return None
     robust_to = np.where(sample.status == Status.ROBUST, audited, -1)
     vulnerable_from = np.where(sample.status == Status.VULNERABLE, audited, len(radii))
+    # Copies, so that these passing threats do not crowd out what is cached with the user's models.
+    subject = subject._replace(model=copy(subject.model), target=copy(subject.target))
     deadline = time.monotonic() + BUDGET_SECONDS
     # Coarse steps first, so that each settles many rows for the finer ones.
     order = sorted(set(range(len(radii))) - {audited}, key=lambda step: -math.gcd(step, 2 * STEPS))
     for rank, step in enumerate(order):
         rows = np.flatnonzero((robust_to < step) & (step < vulnerable_from))
-        share = (deadline - time.monotonic()) / (len(order) - rank)
-        if len(rows) and share > 0:
-            status = _ask(subject, _at(subject, radii[step]), sample, rows, 2 * share)
+        seconds = (deadline - time.monotonic()) * 2 / (len(order) - rank + 1)
+        if len(rows) and seconds > 0:
+            status = _ask(subject, _at(subject, radii[step]), sample, rows, seconds)
             robust_to[rows[status == Status.ROBUST]] = step
             vulnerable_from[rows[status == Status.VULNERABLE]] = step
     steps = np.arange(len(radii))[:, None]
@@ -90,8 +94,10 @@ def _ask(
         subject.model, threat, target=subject.target, tolerance=subject.tolerance,
         timeout=ROW_SECONDS,
     ) as auditor:  # fmt: skip
-        for batch in auditor.stream(sample.X[rows], labels):
-            status[batch.rows] = batch.status
+        for first in range(0, len(rows), ROWS_AT_ONCE):
+            part = slice(first, first + ROWS_AT_ONCE)
+            y = None if labels is None else labels[part]
+            status[part] = auditor.audit(sample.X[rows[part]], y).status
             if time.monotonic() > deadline:
                 break
     return status

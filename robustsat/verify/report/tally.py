@@ -53,21 +53,24 @@ class Tally:
         self.subject = subject
         self.pending = 0  # rows that an interrupted audit never decided
         self.already_wrong = 0
-        self.examples: list[Example] = []
+        self.examples: list[Example] = []  # the first of those that change the fewest features
         self._by_status = np.zeros(len(Status), np.int64)
 
     def add(self, audit: Audit, rows: Ints) -> Bools:
         """Count the rows at these positions. Returns which features each counterexample moves."""
         vulnerable = audit.vulnerable_rows
         moves = moved(audit.rows.values[vulnerable], audit.columns.encode(audit.points).values)
-        attacked = np.flatnonzero(moves.any(axis=1))
+        sizes = moves.sum(axis=1)
+        attacked = np.flatnonzero(sizes)
         self._by_status += np.bincount(audit.status, minlength=len(Status))
         self.already_wrong += len(vulnerable) - len(attacked)
-        for rank in attacked[: KEPT_EXAMPLES - len(self.examples)]:
+        for rank in attacked[np.argsort(sizes[attacked], kind="stable")[:KEPT_EXAMPLES]]:
             x, z = audit.rows.raw[vulnerable[rank]].copy(), audit.points[rank].copy()
             pairs = zip(self.subject.names, x.tolist(), z.tolist(), moves[rank], strict=True)
             changes = {name: (was, now) for name, was, now, moving in pairs if moving}
             self.examples.append(Example(int(rows[vulnerable[rank]]), changes, x, z))
+        self.examples.sort(key=lambda example: len(example.changes))
+        del self.examples[KEPT_EXAMPLES:]
         return moves
 
     @property
@@ -98,12 +101,15 @@ class Tally:
 
 
 def percent(share: float) -> str:
-    """Only all rows are 100%, and only none are 0%.
+    """To one decimal, or as many more as keep it from a false 0% or 100%.
 
-    >>> percent(0.99999), percent(1)
-    ('99.9%', '100.0%')
+    >>> percent(0.8), percent(0.99999), percent(1)
+    ('80.0%', '99.999%', '100.0%')
     """
-    return f"{min(max(share, 0.001), 0.999) if 0 < share < 1 else share:.1%}"
+    digits = 1
+    while 0 < share < 1 and round(100 * share, digits) in (0, 100):
+        digits += 1
+    return f"{share:.{digits}%}"
 
 
 def percent_span(lower: float, upper: float) -> str:
