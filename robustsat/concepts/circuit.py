@@ -75,7 +75,9 @@ class Circuit(NamedTuple):
 
 
 def pack_columns(bits: Bools) -> list[int]:
-    """Each column of a table that has rows as one integer, whose bit r is row r."""
+    """Each column of a table as one integer, whose bit r is row r."""
+    if len(bits) < 64:
+        return ((1 << np.arange(len(bits), dtype=np.int64)) @ (bits != 0)).tolist()
     packed = np.packbits(np.ascontiguousarray(bits.T), axis=1, bitorder="little")
     data, size = packed.tobytes(), packed.shape[1]
     return [int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)]

@@ -47,7 +47,6 @@ class SatEngine:
         radii: Floats | None = None,
     ) -> Answers:
         answers = Answers(np.zeros(len(points), dtype=np.int8), points.copy(), {})
-        answers.status[self._question.is_wrong(points, references)] = Status.VULNERABLE
         job = _Job(points, references, radii, proof, Watch(timeout), answers)
         job.watch.run(lambda: self._work(job))
         self._replay(job)

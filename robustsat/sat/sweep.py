@@ -5,7 +5,7 @@ A *word* is an integer with one bit for each row, and a pass over the gates trea
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from robustsat.cnf.clauses import Tick
 from robustsat.concepts import Builder, Circuit
@@ -117,10 +117,10 @@ class _AndBuilder(Builder):
     def ite(self, condition: int, then: int, otherwise: int) -> int:
         return self.any_of([self.all_of([condition, then]), self.all_of([-condition, otherwise])])
 
-    def xor(self, inputs: Sequence[int]) -> int:  # type: ignore[override]
-        if len(inputs) == 1:
-            return inputs[0]
-        first, second = self.xor(inputs[::2]), self.xor(inputs[1::2])
+    def xor(self, inputs: Iterable[int]) -> int:
+        if len(signals := list(inputs)) == 1:
+            return signals[0]
+        first, second = self.xor(signals[::2]), self.xor(signals[1::2])
         return self.ite(first, -second, second)
 
 

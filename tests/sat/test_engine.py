@@ -52,6 +52,15 @@ def test_batches_of_concepts_agree_with_brute_force(seed):
             assert list(verdicts) == expected.tolist()
 
 
+def test_the_engine_takes_rows_that_are_wrong_themselves():
+    for model, target in [*pairs(2), (rs.Dictator(0, N), rs.Formula("~x0", N))]:
+        engine = SatEngine(Question(model, Space.of(rs.Hamming(0), model.columns), target))
+        status = engine.solve(CUBE.astype(float), np.zeros(len(CUBE), int)).status
+        assert (
+            (status == Status.VULNERABLE) == (model.predict(CUBE) != target.predict(CUBE))
+        ).all()
+
+
 def test_hard_rows_are_handed_over(monkeypatch):
     monkeypatch.setattr(incremental.Incremental, "_ask", lambda *_: (Status.UNKNOWN, []))
     for model, target in pairs(0):
