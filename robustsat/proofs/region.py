@@ -214,7 +214,7 @@ class Bound:
                 unserved &= ~mask
 
     def _terms(self, tree: int, leaf: Leaf) -> dict[int, int]:
-        """The greatest multiplier on the leaf's live cells; 0 for a variable that it leaves free."""
+        """The greatest multiplier on the leaf's live cells. On a free variable that is 0."""
         levels = self._levels[tree]
         return {
             variable: next(level for level, mask in levels[variable] if mask & cells)

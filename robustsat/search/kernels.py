@@ -125,6 +125,8 @@ def _maximise(task: Task, problem: Problem, batch: Batch, row: Records, start: i
         if is_inside:
             best = max(best, state.total)
             mark_harmless(task.forest.details, state, problem.reach)
+        else:
+            start = end  # it may be in the ball after all, and above every later point
         state.need, state.accept = best - batch.band + 1, best + 1
         row.outcome = advance(task, problem) if state.work <= state.work_limit else OPEN
     return end
