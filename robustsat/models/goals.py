@@ -64,12 +64,14 @@ class FixedPoint:
         """The event is that `rival` is predicted; it is measured against `label`."""
         rule = self.model.rule
         if isinstance(rule, Threshold):
-            return self._crossing_goal(np.float64(rule.cut), rising=rival > label)
+            return self._crossing_goal(np.array(rule.cut, np.float64), rising=rival > label)
         gain = self._units_of(rival) - self._units_of(label)
         head_start = int(self._base[rival] - self._base[label])
         band = self._error[rival] + self._error[label] + self._ceil(self._blur)
         ties_lose = int(rival > label)
-        return self._goal(gain, self.trees_of(rival, label), np.int64(ties_lose - head_start), band)
+        return self._goal(
+            gain, self.trees_of(rival, label), np.array(ties_lose - head_start, np.int64), band
+        )
 
     def output_goal(self, limits: Floats, rising: bool) -> Goal:
         """The event is a regressor's output strictly above (or below) each row's limit."""

@@ -3,8 +3,6 @@
 The current point is each feature's cell `at`. `state.total` and `state.spent` always match it.
 """
 
-import numpy as np
-
 from robustsat.jit import subkernel
 from robustsat.search.forest import Forest, Records
 from robustsat.search.problem import SHARE_LIMIT, Grid, Reach
@@ -29,7 +27,7 @@ def _child(forest: Forest, split: Records, cell: int, cells: Records) -> int:
 def _follow(forest: Forest, state: Records, reach: Reach, grid: Grid, tree: Records) -> None:
     """Walk the point down a tree, and note the slots on its path."""
     state.stamp += 1
-    at, tree.walked = np.int64(tree.first_split), state.stamp
+    at, tree.walked = tree.first_split, state.stamp
     while at >= 0:
         split = reach.splits[at]
         slot = grid.slots[split.slot]
@@ -80,7 +78,7 @@ def weigh_moves(forest: Forest, state: Records, reach: Reach, grid: Grid, f: int
             segment = grid.segments[g]
             if segment.first_cell <= current < segment.end_cell:
                 continue
-            at, feature.at = np.int64(slot.top), segment.first_cell
+            at, feature.at = slot.top, segment.first_cell
             while at >= 0:
                 split = reach.splits[at]
                 at = _child(forest, split, grid.features[split.feature].at, cells)

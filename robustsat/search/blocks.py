@@ -3,11 +3,11 @@
 from robustsat.jit import subkernel
 from robustsat.search.cells import cell_above
 from robustsat.search.forest import Forest, Records
-from robustsat.search.problem import Grid, Index, Reach
+from robustsat.search.problem import Grid, Reach, Scratch
 
 
 @subkernel
-def make_blocks(forest: Forest, state: Records, reach: Reach, grid: Grid, index: Index) -> None:
+def make_blocks(forest: Forest, state: Records, reach: Reach, grid: Grid, scratch: Scratch) -> None:
     """Also start the dual with no multipliers, so that a leaf's score is its gain."""
     state.blocks = state.runs = state.price = 0
     for f in range(state.features):
@@ -17,7 +17,7 @@ def make_blocks(forest: Forest, state: Records, reach: Reach, grid: Grid, index:
             for g in range(slot.first_segment, slot.end_segment):
                 grid.cells[grid.segments[g].first_cell].segment = g
             grid.cells[feature.end_cell].segment = slot.end_segment
-            _divide_leaves(forest, state, reach, grid, index, slot)
+            _divide_leaves(forest, state, reach, grid, scratch, slot)
     for leaf in range(state.leaves):
         grid.scores[leaf] = reach.leaves[leaf].gain
     state.floor = -(2**60 // max(state.slots, 2**12))
@@ -26,17 +26,20 @@ def make_blocks(forest: Forest, state: Records, reach: Reach, grid: Grid, index:
 
 @subkernel
 def _divide_leaves(
-    forest: Forest, state: Records, reach: Reach, grid: Grid, index: Index, slot: Records
+    forest: Forest, state: Records, reach: Reach, grid: Grid, scratch: Scratch, slot: Records
 ) -> None:
     """Sweep the tree's leaves. The stack holds the sides of the splits that enclose `leaf`."""
-    tree, stack, whole = reach.trees[slot.tree], index.sides, grid.runs[state.runs]
+    tree, stack, whole = reach.trees[slot.tree], scratch.sides, grid.runs[state.runs]
     whole.first_segment, whole.end_segment = slot.first_segment, slot.end_segment
     stack[0].end_leaf, stack[0].first_run = tree.end_leaf, state.runs
     stack[0].end_run = state.runs = state.runs + 1
     slot.first_block = state.blocks
     top, leaf, position = 0, tree.first_leaf, slot.first_split
     while top >= 0:
-        side, split = stack[top], reach.splits[index.by_feature[min(position, slot.end_split - 1)]]
+        side, split = (
+            stack[top],
+            reach.splits[scratch.by_feature[min(position, slot.end_split - 1)]],
+        )
         enters = position < slot.end_split and split.first_leaf < side.end_leaf
         stop = split.first_leaf if enters else side.end_leaf
         block = grid.blocks[state.blocks]
@@ -52,7 +55,7 @@ def _divide_leaves(
             stack[top].end_leaf = split.end_leaf if goes_right else split.middle_leaf
             stack[top].first_run = state.runs
             if split.boundary < 0:
-                _add_runs_of_set(forest, state, reach, grid, index, split, side, goes_right)
+                _add_runs_of_set(forest, state, reach, grid, scratch, split, side, goes_right)
             else:
                 middle = grid.cells[split.boundary].segment
                 low, high = (
@@ -66,7 +69,7 @@ def _divide_leaves(
 
 @subkernel
 def _add_runs_of_set(
-    forest: Forest, state: Records, reach: Reach, grid: Grid, index: Index,
+    forest: Forest, state: Records, reach: Reach, grid: Grid, scratch: Scratch,
     split: Records, side: Records, goes_right: int,
 ) -> None:  # fmt: skip
     """The stretches between a split's cuts go left and right in turn."""
@@ -74,7 +77,7 @@ def _add_runs_of_set(
     span, start = reach.spans[feature.variable], feature.first_cell
     for cut in range(detail.first_cut, detail.end_cut + 1):
         is_last = cut == detail.end_cut
-        end = feature.end_cell if is_last else cell_above(forest, cut, span, feature, index)
+        end = feature.end_cell if is_last else cell_above(forest, cut, span, feature, scratch)
         if (cut - detail.first_cut) & 1 == goes_right:
             _add_overlaps(
                 state, grid.runs, side, grid.cells[start].segment, grid.cells[end].segment

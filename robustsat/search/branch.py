@@ -6,8 +6,6 @@ values as a candidate that was handed out and at least its cost, or as one that 
 
 from typing import NamedTuple
 
-import numpy as np
-
 from robustsat.arrays import Floats, Ints
 from robustsat.jit import subkernel
 from robustsat.search import attack, cells, dual, restrict
@@ -61,9 +59,9 @@ def begin(task: Task, problem: Problem, x: Floats, radius: float) -> bool:
         return False
     list_trees(len(task.roots), state, walk, reach)
     list_splits(task.gain, state, walk.edges, reach)
-    cells.mark_cuts(task.forest, state, reach, problem.index.used_ranks)
-    cells.make_cells(task.forest, state, reach.spans, grid, problem.index)
-    make_slots(task.forest, state, reach, grid, problem.index)
+    cells.mark_cuts(task.forest, state, reach, problem.scratch.used_ranks)
+    cells.make_cells(task.forest, state, reach.spans, grid, problem.scratch)
+    make_slots(task.forest, state, reach, grid, problem.scratch)
     if state.budgeted:
         cells.price_cells(task.variables, state, reach.spans, grid)
     _push(state, problem.branches, -1, False)
@@ -110,7 +108,7 @@ def mark_harmless(details: Records, state: Records, reach: Reach) -> None:
 @subkernel
 def start_dual(forest: Forest, problem: Problem) -> None:
     state, grid = problem.state[0], problem.grid
-    make_blocks(forest, state, problem.reach, grid, problem.index)
+    make_blocks(forest, state, problem.reach, grid, problem.scratch)
     state.has_blocks = True
     if state.budgeted:
         for f in range(state.features):
@@ -201,7 +199,7 @@ def _go_to_nearest(state: Records, grid: Grid) -> int:
     """
     for f in range(state.features):
         feature = grid.features[f]
-        below = above = np.int64(feature.home)
+        below = above = feature.home
         while below >= feature.first_cell and grid.cells[below].died != ALIVE:
             below -= 1
         while above < feature.end_cell and grid.cells[above].died != ALIVE:

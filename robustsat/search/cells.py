@@ -7,7 +7,7 @@ from robustsat.arrays import Ints
 from robustsat.jit import subkernel
 from robustsat.search.ball import above, share_of
 from robustsat.search.forest import Forest, Records
-from robustsat.search.problem import ALIVE, Grid, Index, Reach
+from robustsat.search.problem import ALIVE, Grid, Reach, Scratch
 
 
 @subkernel
@@ -21,13 +21,15 @@ def mark_cuts(forest: Forest, state: Records, reach: Reach, used_ranks: Ints) ->
 
 
 @subkernel
-def make_cells(forest: Forest, state: Records, spans: Records, grid: Grid, index: Index) -> None:
+def make_cells(
+    forest: Forest, state: Records, spans: Records, grid: Grid, scratch: Scratch
+) -> None:
     """Turn the marked cuts into features and cells. A spare cell follows each feature's last."""
     features, cell, variable = 0, -1, -1
-    for word in range(len(index.used_ranks)):
-        bits, index.used_ranks[word] = index.used_ranks[word], 0
+    for word in range(len(scratch.used_ranks)):
+        bits, scratch.used_ranks[word] = scratch.used_ranks[word], 0
         while bits:
-            rank = word * 64 + trailing_zeros(bits)
+            rank = word * 64 + trailing_zeros(bits)  # type: ignore[call-arg]
             bits &= bits - 1
             cut = forest.ranked[rank]
             if cut.feature != variable:
@@ -39,7 +41,7 @@ def make_cells(forest: Forest, state: Records, spans: Records, grid: Grid, index
                 _reset_cell(grid.cells[cell], features, np.nextafter(spans[variable].low, -np.inf))
                 features, cell = features + 1, cell + 1
             _reset_cell(grid.cells[cell], features - 1, cut.value)
-            index.cell_above[rank] = cell
+            scratch.cell_above[rank] = cell
             cell += 1
             grid.features[features - 1].end_cell = cell
             grid.features[features - 1].home += cut.value < spans[variable].x
@@ -72,10 +74,10 @@ def price_cells(variables: Records, state: Records, spans: Records, grid: Grid) 
 
 
 @subkernel
-def cell_above(forest: Forest, cut: int, span: Records, feature: Records, index: Index) -> int:
+def cell_above(forest: Forest, cut: int, span: Records, feature: Records, scratch: Scratch) -> int:
     """The first of a feature's cells that lies above a cut, which may be outside the box."""
     if forest.cuts[cut].value < span.low:
         return feature.first_cell
     if forest.cuts[cut].value >= span.high:
         return feature.end_cell
-    return index.cell_above[forest.cuts[cut].rank]
+    return scratch.cell_above[forest.cuts[cut].rank]

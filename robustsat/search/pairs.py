@@ -45,8 +45,9 @@ class PairEngine:
             Task(forest, variables, roots, no_gain, new_log(forest, proof=False))
             for variables in pack_variables(space)
         ]
-        self._counts = [np.size(side.classes) for side in (model, target)]
+        assert model.classes is not None
         matches = question.target_classes()
+        self._counts = len(model.classes), len(matches)
         self._pairs = [(a, b) for a, b in np.ndindex(*self._counts) if a != matches[b]]
         kept = max(GOAL_CACHE_BYTES // (8 * len(kinds) * sum(self._counts)), 2)
         self._conjunction = lru_cache(kept)(self._conjunction_for)
@@ -125,4 +126,4 @@ def _joined(first: Trees, second: Trees) -> Trees:
         right=moved(second.right),
         cut_start=second.cut_start[1:] + len(first.cuts),
     )
-    return Trees(*map(np.concatenate, zip(first, second, strict=True)))
+    return Trees._make(map(np.concatenate, zip(first, second, strict=True)))

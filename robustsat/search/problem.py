@@ -123,7 +123,7 @@ class Grid(NamedTuple):
     scores: Ints  # per leaf: its gain and the terms of its blocks
 
 
-class Index(NamedTuple):
+class Scratch(NamedTuple):
     """Scratch for building a grid."""
 
     used_ranks: Ints  # a bit set; empty between rows
@@ -138,7 +138,7 @@ class Problem(NamedTuple):
     walk: Walk
     reach: Reach
     grid: Grid
-    index: Index
+    scratch: Scratch
     branches: Records  # a stack
 
 
@@ -161,11 +161,11 @@ def allocate(forest: Forest, trees: int, variables: int) -> Problem:
         room(cuts + splits, SEGMENT), room(4 * splits, BLOCK),
         room(3 * splits + _runs_of_sets(forest), RUN), room(leaves, np.int64),
     )  # fmt: skip
-    index = Index(
+    scratch = Scratch(
         room(ranks // 64, np.int64), room(ranks, np.int32), room(splits, np.int32),
         room(cuts, np.int32), room(2 * splits, SIDE),
     )  # fmt: skip
-    return Problem(np.zeros(1, STATE), walk, reach, grid, index, room(ranks, BRANCH))
+    return Problem(np.zeros(1, STATE), walk, reach, grid, scratch, room(ranks, BRANCH))
 
 
 def set_norm(problem: Problem, space: Space) -> Problem:

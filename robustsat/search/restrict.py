@@ -96,7 +96,7 @@ def _check_slot(state: Records, reach: Reach, grid: Grid, feature: Records, slot
 
 @subkernel
 def _has_live_leaf(leaves: Records, owner: Records) -> bool:
-    leaf = np.int64(owner.first_leaf)
+    leaf = owner.first_leaf
     while leaf < owner.end_leaf and leaves[leaf].died != ALIVE:
         leaf += 1
     return leaf < owner.end_leaf

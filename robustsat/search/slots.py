@@ -4,25 +4,25 @@ from robustsat.arrays import Ints
 from robustsat.jit import subkernel
 from robustsat.search.cells import cell_above
 from robustsat.search.forest import Forest, Records
-from robustsat.search.problem import ALIVE, Grid, Index, Reach
+from robustsat.search.problem import ALIVE, Grid, Reach, Scratch
 
 
 @subkernel
-def make_slots(forest: Forest, state: Records, reach: Reach, grid: Grid, index: Index) -> None:
-    _sort_splits_by_feature(forest, state, reach, grid.features, index.by_feature)
+def make_slots(forest: Forest, state: Records, reach: Reach, grid: Grid, scratch: Scratch) -> None:
+    _sort_splits_by_feature(forest, state, reach, grid.features, scratch.by_feature)
     state.slots = state.segments = first = 0
     for f in range(state.features):
         feature = grid.features[f]
         feature.first_slot = state.slots
         while first < feature.splits:
-            tree, end = reach.splits[index.by_feature[first]].tree, first + 1
-            while end < feature.splits and reach.splits[index.by_feature[end]].tree == tree:
+            tree, end = reach.splits[scratch.by_feature[first]].tree, first + 1
+            while end < feature.splits and reach.splits[scratch.by_feature[end]].tree == tree:
                 end += 1
             slot = grid.slots[state.slots]
             slot.tree, slot.died, slot.walked = tree, ALIVE, -1
             slot.first_split, slot.end_split = first, end
-            count = _list_boundaries(forest, state, reach, grid, index, feature)
-            _make_segments(state, grid, feature, index.boundaries, count)
+            count = _list_boundaries(forest, state, reach, grid, scratch, feature)
+            _make_segments(state, grid, feature, scratch.boundaries, count)
             state.slots += 1
             first = end
         feature.end_slot = state.slots
@@ -49,20 +49,20 @@ def _sort_splits_by_feature(
 
 @subkernel
 def _list_boundaries(
-    forest: Forest, state: Records, reach: Reach, grid: Grid, index: Index, feature: Records
+    forest: Forest, state: Records, reach: Reach, grid: Grid, scratch: Scratch, feature: Records
 ) -> int:
     """List the cell above each cut of the newest slot, and tell its splits. Return the count."""
     slot, span, count = grid.slots[state.slots], reach.spans[feature.variable], 0
     for position in range(slot.first_split, slot.end_split):
-        split = reach.splits[index.by_feature[position]]
+        split = reach.splits[scratch.by_feature[position]]
         split.slot, split.boundary, detail = state.slots, -1, forest.details[split.node]
         for cut in range(detail.first_cut, detail.end_cut):
-            cell = cell_above(forest, cut, span, feature, index)
+            cell = cell_above(forest, cut, span, feature, scratch)
             if feature.first_cell < cell < feature.end_cell:
-                index.boundaries[count], grid.cells[cell].cut = cell, cut
+                scratch.boundaries[count], grid.cells[cell].cut = cell, cut
                 count += 1
         if detail.end_cut == detail.first_cut + 1:
-            split.boundary = index.boundaries[count - 1]
+            split.boundary = scratch.boundaries[count - 1]
     return count
 
 

@@ -100,7 +100,7 @@ def _shorten(
 
 @subkernel
 def _cell_of(feature: Records, cells: Records, value: float) -> int:
-    cell = np.int64(feature.at)
+    cell = feature.at
     while cell + 1 < feature.end_cell and cells[cell + 1].floor < value:
         cell += 1
     while cell > feature.first_cell and cells[cell].floor >= value:
