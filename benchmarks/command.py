@@ -80,6 +80,7 @@ class Workshop:
 def run(bench: Bench) -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as folder:
         shop = Workshop(bench, Path(folder))
+        shop.audit(10, 10_000, repeats=1)  # compiles the kernels, if they are not cached yet
         for measure in (_start_up, _overhead, _cores, _scale):
             yield from measure(shop)
 
@@ -119,7 +120,7 @@ def _overhead(shop: Workshop) -> Iterator[Result]:
 
 
 def _cores(shop: Workshop) -> Iterator[Result]:
-    for trees, usual in ((10, 3_000_000), (100, 300_000)):
+    for trees, usual in ((10, 10_000_000), (100, 1_000_000)):
         if shop.bench.wants(workload := f"--jobs 2, {_trees(trees)}"):
             rows = shop.bench.rows(usual)
             one, two = (shop.audit(trees, rows, "--jobs", jobs, repeats=2) for jobs in (1, 2))

@@ -184,6 +184,7 @@ class Reading:
 
     label: str | None = None
     ignore: tuple[str, ...] = ()
+    format: str | None = None
     header: bool | None = None
     decimal: str | None = None
     encoding: str | None = None
@@ -211,6 +212,8 @@ reading = _group(
                  help="The column of true labels: a name, or a position (0 is first, -1 last)."),
     click.option("--ignore", metavar="COLUMN", multiple=True,
                  help="A column that is not a feature. Repeat for more."),
+    click.option("--format", type=click.Choice(["csv", "parquet", "xlsx", "libsvm", "npy"]),
+                 help="[default: by the file's name]"),
     click.option("--header/--no-header", default=None, help="Whether the table has a header."),
     click.option("--decimal", type=click.Choice(["point", "comma"]), callback=_decimal_mark,
                  help="The decimal mark, where the numbers leave it open."),

@@ -130,6 +130,7 @@ def test_a_model_without_names_still_knows_x0_and_x1(read):
         (CLEAN.replace(",y", ",z"), "no column 'y' for --label"),
         (CLEAN.encode("cp1252"), "--encoding"),
         (CLEAN.encode("utf-16"), "--encoding"),
+        ("1 1:0.5 2:3\n0 2:1\n", "--format libsvm"),
         ("0,1,2\n3,4,5\n", "--header or --no-header"),
         ("1" * text.BLOCK_BYTES, "past the limit"),
     ],
@@ -241,7 +242,7 @@ def test_parquet_types(read):
 @pytest.mark.parametrize(
     "column",
     [
-        pa.array(["1", None], pa.string_view()), pa.array([b"1", None]), pa.array([True, None]),
+        pa.array(["1", None], pa.large_string()), pa.array([b"1", None]), pa.array([True, None]),
         pa.array([1, None], pa.uint8()), pa.array(np.float16([1, np.nan])),
     ],
     ids=lambda column: str(column.type),
@@ -281,6 +282,7 @@ def test_libsvm_says_what_it_cannot_know(read):
         return read(contents, shape, "t.svm", None, **reading)
 
     assert libsvm("1 1:2 3:4 # note\n\n0 2:5\n") == ([[2, 0, 4], [0, 5, 0]], [1, 0])
+    assert read("1 1:2 3:4\n", NUMBERED, "a9a", None, format="libsvm") == ([[2, 0, 4]], [1])
     assert libsvm("+1 0:2 2:4\n") == ([[2, 0, 4]], [1])
     assert libsvm("1 1:2\n", first_index=0)[0] == [[0, 2, 0]]
     np.testing.assert_equal(libsvm("1 1:0 3:4\n", absent="missing")[0], [[0, np.nan, 4]])

@@ -37,7 +37,7 @@ class Table:
             raise InputError(f"{path} is not a regular file; a table is read more than once")
         self.path, self.reading, self._model = path, reading, model
         with self._naming_the_file():
-            self._source = _opener(path)(path, expect(model, reading), reading)
+            self._source = _opener(path, reading.format)(path, expect(model, reading), reading)
             self._layout = lay_out(self._source, model, reading)
         self.names, self.label_name = self._layout.names, self._layout.label_name
         self.by_name = model is not None and model.columns.names is not None
@@ -132,11 +132,11 @@ class Table:
             raise InputError(f"{self.path} cannot be read as a table: {error}") from error
 
 
-def _opener(path: Path) -> Callable[[Path, Expected, Reading], Source]:
-    """The reader for a file name. Each is imported only for its own files."""
+def _opener(path: Path, stated: str | None) -> Callable[[Path, Expected, Reading], Source]:
+    """The reader for a stated format or a file name. Each is imported only for its own files."""
     from robustsat.cli.tables import arrays
 
-    match Path(path.name.lower().removesuffix(".gz")).suffix:
+    match f".{stated}" if stated else Path(path.name.lower().removesuffix(".gz")).suffix:
         case ".parquet" | ".pq":
             return arrays.open_parquet
         case ".npy":

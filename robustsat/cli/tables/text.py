@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -25,6 +26,8 @@ _SAMPLED_OF_A_LINE = 500
 
 def open_text(path: Path, expected: Expected, reading: Reading) -> Source:
     file = _TextFile(path, expected, reading)
+    if file.width == 1 and re.fullmatch(r"\S+( +\d+:\S+)+\s*", next(file.lines())):
+        raise InputError("is not CSV; if it is LIBSVM, say --format libsvm")
     # Semicolons suggest a country where 1.234 may be a thousand and more.
     usual_decimal = None if file.separator == ";" else "."
     return Source(file.names, file.width, file.blocks, file.place, usual_decimal)
@@ -50,7 +53,7 @@ class _TextFile:
         line, _ = next(islice(self._records(), self._first + row, None))
         return f"line {line} (row {row}, counted from 0)"
 
-    def _lines(self) -> Iterator[str]:
+    def lines(self) -> Iterator[str]:
         encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
         with open_file(self.path, "rt", encoding=encoding, newline="") as file:
             while line := file.readline(BLOCK_BYTES):
@@ -60,11 +63,11 @@ class _TextFile:
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         """The rows that are not blank, each with the number of its last line."""
-        reader = csv.reader(self._lines(), delimiter=self.separator)
+        reader = csv.reader(self.lines(), delimiter=self.separator)
         return ((reader.line_num, cells) for cells in reader if not is_blank(cells))
 
     def _find_separator(self) -> str:
-        lines = (line[:_SAMPLED_OF_A_LINE].rstrip("\r\n") for line in self._lines() if line.strip())
+        lines = (line[:_SAMPLED_OF_A_LINE].rstrip("\r\n") for line in self.lines() if line.strip())
         sample = "\n".join(islice(lines, HEAD_ROWS)).replace("\0", "")
         dialect = clevercsv.Detector().detect(sample, _SEPARATORS)
         return (dialect and dialect.delimiter) or ","

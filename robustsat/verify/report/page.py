@@ -13,6 +13,7 @@ from robustsat.threats import Threat
 from robustsat.verify.report.curve import Curve, trace
 from robustsat.verify.report.findings import Findings
 from robustsat.verify.report.tally import Counts, Example, Subject, percent, percent_span
+from robustsat.verify.results import plain
 
 SHOWN_CLASSES = 12
 SHOWN_FEATURES = 8
@@ -79,7 +80,7 @@ def _template() -> Any:
         loader=jinja2.PackageLoader(__package__, "."), undefined=jinja2.StrictUndefined,
         autoescape=True, trim_blocks=True, lstrip_blocks=True,
     )  # fmt: skip
-    environment.filters |= {"percent": percent, "plain": _plain, "grouped": "{:,}".format}
+    environment.filters |= {"percent": percent, "plain": plain, "grouped": "{:,}".format}
     return environment.get_template("page.html")
 
 
@@ -101,7 +102,7 @@ def _outcome(subject: Subject, example: Example) -> list[Any]:
 def _in_words(threat: Threat) -> str:
     words = "each feature may move by its own radius"
     if isinstance(threat.radius, int | float):
-        words = _BALLS[threat.norm][1].format(_plain(threat.radius))
+        words = _BALLS[threat.norm][1].format(plain(threat.radius))
     return words + (", within the domain" if threat.domain and threat.domain.stated() else "")
 
 
@@ -121,7 +122,3 @@ def _plot(curve: Curve) -> dict[str, Any]:
         "dots": list(zip(across, curve.lower, labels, spans, strict=True)),
         "ticks": list(zip(across, labels, strict=True))[::stride],
     }
-
-
-def _plain(value: Any) -> str:
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
