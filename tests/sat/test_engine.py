@@ -96,13 +96,24 @@ def test_the_first_variables_of_a_cnf_are_the_counterexample():
                 assert (np.array(solver.get_model()[:N]) > 0).tolist() in CUBE[wrong].tolist()
 
 
-@pytest.fixture
-def pigeons():
-    """An engine whose model is 1 where 14 pigeons sit alone in 13 holes: hard to rule out."""
-    seats = [[f"x{13 * pigeon + hole}" for hole in range(13)] for pigeon in range(14)]
+def pigeonhole(holes):
+    """1 where each of `holes + 1` pigeons sits alone: nowhere, which is hard to show."""
+    seats = [[f"x{holes * pigeon + hole}" for hole in range(holes)] for pigeon in range(holes + 1)]
     seated = [f"Or({', '.join(row)})" for row in seats]
     alone = [f"~AtLeast(2, {', '.join(hole)})" for hole in zip(*seats, strict=True)]
-    model = rs.Formula(" & ".join(seated + alone), n=182)
+    return rs.Formula(" & ".join(seated + alone), n=holes * (holes + 1))
+
+
+def test_a_refutation_that_took_many_slices_checks():
+    model = pigeonhole(9)
+    proof = rs.certify(model, np.zeros(90), rs.Hamming(90), proof=True).proof
+    assert len(proof.to_json()["evidence"]["drup"]) > 1000
+    assert rs.check_proof(proof, model)["label"] == 0
+
+
+@pytest.fixture
+def pigeons():
+    model = pigeonhole(13)
     engine = SatEngine(Question(model, Space.of(rs.Hamming(182), model.columns)))
     return lambda **options: engine.solve(np.zeros((1, 182)), np.zeros(1, int), **options).status[0]
 
