@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import threading
+import time
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from robustsat.arrays import Floats, Ints
+from robustsat.arrays import Bools, Floats, Ints
 from robustsat.columns import Rows
 from robustsat.question import Status
 from robustsat.threats import Threat
@@ -19,7 +21,9 @@ from robustsat.verify.workers import Task, Workers, take
 if TYPE_CHECKING:
     from robustsat.proofs import Proof
 
-PATIENCE = 0.25  # seconds that a hard row may hold up the others of its chunk
+# Seconds before a row, or what is left of a chunk, is put off until the easy rows are done.
+ROW_PATIENCE = 0.25
+CHUNK_PATIENCE = 1.0
 
 
 class Batch(NamedTuple):
@@ -88,28 +92,22 @@ class Auditor:
     def _solve(
         self, points: Floats, labels: np.ndarray | None, prompt: bool
     ) -> Iterator[tuple[Ints, Outcome]]:
-        hurried = prompt or not self._workers.is_serial
-
-        def timeout_of(chunk: Ints) -> float | None:
-            if hurried and len(chunk) > 1 and (self.timeout is None or self.timeout > 2 * PATIENCE):
-                return PATIENCE
-            return self.timeout
-
         def arguments(chunk: Ints) -> tuple[Any, ...]:
             table = take(points, chunk), take(labels, chunk)
-            return *table, self.tolerance, timeout_of(chunk), self.proof
+            return *table, self.tolerance, self.timeout, self.proof
 
-        task, deferred = Task(Verifier.answer, arguments), []
-        for chunk, outcome in self._workers.map(task, np.arange(len(points)), prompt):
-            outcome = _renumbered(outcome, chunk)
-            if timeout_of(chunk) != self.timeout:
-                done = outcome.status != Status.UNKNOWN
-                deferred += chunk[~done].tolist()
-                chunk = chunk[done]
+        left = np.arange(len(points))
+        if paced := prompt or not self._workers.is_serial:
+            is_left = np.ones(len(points), dtype=bool)
+            for chunk, (outcome, done) in self._workers.map(Task(_hurry, arguments), left, True):
+                outcome = _renumbered(outcome, chunk)
                 outcome = outcome._replace(status=outcome.status[done], labels=outcome.labels[done])
-            if len(chunk):
-                yield chunk, outcome
-        for chunk, outcome in self._workers.map(task, np.array(deferred, np.intp), singly=True):
+                is_left[chunk[done]] = False
+                if done.any():
+                    yield chunk[done], outcome
+            left = np.flatnonzero(is_left)
+        task = Task(Verifier.answer, arguments)
+        for chunk, outcome in self._workers.map(task, left, singly=paced):
             yield chunk, _renumbered(outcome, chunk)
 
     def _finish(self, rows: Rows, positions: Ints, outcome: Outcome) -> Batch:
@@ -179,6 +177,36 @@ class _Proofs(Mapping[int, "Proof"]):
 
     def __len__(self) -> int:
         return len(self._evidence)
+
+
+class _Alarm(threading.Event):
+    """Counts as set once some seconds have passed, or when `stop` is."""
+
+    def __init__(self, seconds: float, stop: threading.Event | None) -> None:
+        super().__init__()
+        self._deadline, self._stop = time.monotonic() + seconds, stop or threading.Event()
+
+    def is_set(self) -> bool:
+        return time.monotonic() > self._deadline or self._stop.is_set()
+
+
+def _hurry(
+    verifier: Verifier,
+    points: Floats,
+    labels: np.ndarray | None,
+    tolerance: float | None,
+    timeout: float | None,
+    proof: bool,
+    stop: threading.Event | None = None,
+) -> tuple[Outcome, Bools]:
+    """Answer a chunk without letting its hard rows hold it up. Say which rows are done."""
+    if len(points) == 1:
+        return verifier.answer(points, labels, tolerance, timeout, proof, stop), np.ones(1, bool)
+    brief = timeout if timeout is not None and timeout <= 2 * ROW_PATIENCE else ROW_PATIENCE
+    alarm = _Alarm(CHUNK_PATIENCE, stop)
+    outcome = verifier.answer(points, labels, tolerance, brief, proof, alarm)
+    had_their_time = brief == timeout and not alarm.is_set()
+    return outcome, (outcome.status != Status.UNKNOWN) | had_their_time
 
 
 def _renumbered(outcome: Outcome, chunk: Ints) -> Outcome:

@@ -73,7 +73,7 @@ class Engines:
         """
         if not self.searches:
             if self._has_searchable_side and not proof and radii is None:
-                return self._solve_by_sides(points, references, timeout)
+                return self._solve_by_sides(points, references, timeout, stop)
             return self._solve_by_sat(points, references, timeout, proof, radii)
         answers = self.search.solve(points, references, timeout, proof, radii, stop)
         if self._has_many_rivals and radii is None:
@@ -152,7 +152,11 @@ class Engines:
         ]
 
     def _solve_by_sides(
-        self, points: Floats, references: np.ndarray, timeout: float | None
+        self,
+        points: Floats,
+        references: np.ndarray,
+        timeout: float | None,
+        stop: threading.Event | None,
     ) -> Answers:
         """Ask whether the model and the target are each constant on the ball, and then SAT.
 
@@ -165,14 +169,14 @@ class Engines:
             return answers
         for side in self._sides:
             rows = np.flatnonzero(answers.status != Status.VULNERABLE)
-            found = side.solve(points[rows], side.question.decide(points[rows]), share)
+            found = side.solve(points[rows], side.question.decide(points[rows]), share, stop=stop)
             answers.status[rows[found.status != Status.ROBUST]] = Status.UNKNOWN
             changed = _having(found, Status.VULNERABLE)
             wrong = changed[self.question.is_wrong(found.witnesses[changed], references[changed])]
             answers.status[rows[wrong]] = Status.VULNERABLE
             answers.witnesses[rows[wrong]] = found.witnesses[wrong]
         self._tidy_answers(points, references, answers)
-        if len(left := _having(answers, Status.UNKNOWN)):
+        if len(left := _having(answers, Status.UNKNOWN)) and not (stop and stop.is_set()):
             rest = self._solve_by_sat(points[left], references[left], share)
             answers.status[left], answers.witnesses[left] = rest.status, rest.witnesses
         return answers

@@ -50,10 +50,10 @@ def radius(
     """
     if not isinstance(norm, str) or norm not in NORMS:
         raise InputError(f"got norm={norm!r}; expected one of {', '.join(map(repr, NORMS))}")
-    model = load(model)
-    everything = NORMS[norm](len(model.columns) if norm == "hamming" else math.inf, domain)
-    verifier = Verifier.of(model, everything, target, engine)
-    tolerance, timeout = checked_tolerance(tolerance, model), checked_timeout(timeout)
+    loaded = load(model)
+    everything = NORMS[norm](len(loaded.columns) if norm == "hamming" else math.inf, domain)
+    verifier = Verifier.of(loaded, everything, target, engine)
+    tolerance, timeout = checked_tolerance(tolerance, loaded), checked_timeout(timeout)
     many = is_table(x)
     rows = verifier.columns.encode(x) if many else verifier.columns.encode_point(x)
     points = verifier.space.encode(rows.values)
@@ -69,7 +69,8 @@ def radius(
         for chunk, nearest in workers.map(Task(_nearest, arguments), np.flatnonzero(~wrong)):
             lower[chunk], upper[chunk], witnesses[chunk], found[chunk] = nearest
     decoded = verifier.decode(witnesses[found], rows, np.flatnonzero(found))
-    verifier.replay(decoded, labels[found], tolerance)
+    if many or loaded is not model or verifier.target is not target:
+        verifier.replay(decoded, labels[found], tolerance)
     if not many:
         return Radius(float(lower[0]), float(upper[0]), decoded[0] if found[0] else None, norm)
     counterexamples = np.full(points.shape, np.nan, decoded.dtype)

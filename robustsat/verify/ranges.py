@@ -52,7 +52,8 @@ def output_range(
     both = witnesses.reshape(-1, points.shape[1])
     outputs = verifier.question.decide(both)
     decoded = verifier.decode(both, rows, np.tile(np.arange(len(points)), 2))
-    verifier.replay_outputs(decoded, outputs)
+    if many or verifier.model is not regressor:
+        verifier.replay_outputs(decoded, outputs)
     low, high = np.where(finished, outputs.reshape(finished.shape), [[-np.inf], [np.inf]])
     low_points, high_points = decoded.reshape(witnesses.shape)
     if many:

@@ -184,13 +184,14 @@ def changes_between(columns: Columns, x: np.ndarray, z: np.ndarray | None) -> Ch
 
 def describe(changes: Changes) -> str:
     """Changes on one line, as "feature: from → to"."""
-    moves = [f"{name}: {_plain(was)} → {_plain(now)}" for name, (was, now) in changes.items()]
+    moves = [f"{name}: {plain(was)} → {plain(now)}" for name, (was, now) in changes.items()]
     if len(moves) > SHOWN_CHANGES:
         moves[SHOWN_CHANGES:] = [f"and {len(moves) - SHOWN_CHANGES} more"]
     return ", ".join(moves) or "wrong as it stands"
 
 
-def _plain(value: Any) -> str:
+def plain(value: Any) -> str:
+    """A cell as text, with a whole float as an integer."""
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 

@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from functools import partial
 from numbers import Integral
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -130,8 +132,15 @@ def _threads(verifier: Verifier, jobs: int) -> _Pool:
 def _processes(verifier: Verifier, jobs: int) -> _Pool:
     from joblib.externals.loky import ProcessPoolExecutor
 
-    executor = ProcessPoolExecutor(jobs, initializer=_settle, initargs=(pickle.dumps(verifier),))
-    close = partial(executor.shutdown, kill_workers=True)
+    # Through a pipe, a large model would hold up each start until the worker before had read it.
+    folder = TemporaryDirectory(prefix="robustsat-")
+    (path := Path(folder.name, "verifier")).write_bytes(pickle.dumps(verifier))
+    executor = ProcessPoolExecutor(jobs, initializer=_settle, initargs=(path,))
+
+    def close() -> None:
+        with folder:
+            executor.shutdown(kill_workers=True)
+
     return _Pool(jobs, partial(_submit, executor, None), close)
 
 
@@ -157,11 +166,11 @@ def _timed(
     return result, time.perf_counter() - started
 
 
-def _settle(pickled: bytes) -> None:
+def _settle(path: Path) -> None:
     """Start a worker process. Ctrl-C reaches it too, but its parent decides what follows."""
     global _resident
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    _resident = pickle.loads(pickled)
+    _resident = pickle.loads(path.read_bytes())
 
 
 def _checked_jobs(n_jobs: Any) -> int:

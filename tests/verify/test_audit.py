@@ -72,13 +72,23 @@ def test_workers_give_the_same_verdicts_and_proofs(model, expected, engine, tmp_
     rs.check_proof(tmp_path / "proof.json", model)
 
 
-@pytest.mark.parametrize("n_jobs", [None, 2])
-def test_a_stream_yields_each_row_once_even_if_it_is_deferred(model, expected, monkeypatch, n_jobs):
-    monkeypatch.setattr(auditor, "PATIENCE", 0)
-    with Auditor(model, BALL, engine="sat" if n_jobs is None else "auto", n_jobs=n_jobs) as job:
+@pytest.mark.parametrize(
+    ("patience", "options"),
+    [
+        ("ROW_PATIENCE", {"engine": "sat"}),
+        ("CHUNK_PATIENCE", {"n_jobs": 2}),
+        ("CHUNK_PATIENCE", {"timeout": 0.5}),
+    ],
+)
+def test_a_stream_yields_each_row_once_even_if_it_is_put_off(
+    model, expected, monkeypatch, patience, options
+):
+    monkeypatch.setattr(auditor, patience, 0)
+    with Auditor(model, BALL, **options) as job:
         for _ in range(2):
             batches = list(job.stream(X[:80], y[:80]))
             assert sorted(np.concatenate([batch.rows for batch in batches])) == list(range(80))
+    assert len(batches) > 20
     for rows, status, counterexamples, _, labels in batches:
         assert (status == expected.status[rows]).all() and (labels == y[rows]).all()
         assert (model.predict(counterexamples) != labels[status == Status.VULNERABLE]).all()
@@ -90,6 +100,17 @@ def test_time_running_out_gives_unknown(hard, engine):
     found = rs.audit(model, rows[:2], threat, timeout=0.01, engine=engine)
     assert found.verdicts == ["unknown"] * 2 and found.robust_accuracy == (0, 1)
     assert "0.0% to 100.0%" in repr(found)
+
+
+def test_easy_rows_are_not_held_up_by_a_run_of_hard_ones(hard, monkeypatch):
+    model, rows, threat = hard
+    monkeypatch.setattr(auditor, "CHUNK_PATIENCE", 0.1)
+    labels = np.r_[np.ones(100), np.zeros(400)]  # label 1 is wrong where the row stands
+    with Auditor(model, threat) as job:
+        stream, done = job.stream(np.tile(rows, (125, 1)), labels), 0
+        while done < 100:
+            done += len(next(stream).rows)
+    assert done == 100
 
 
 @pytest.mark.parametrize("n_jobs", [None, 2])

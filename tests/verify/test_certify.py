@@ -122,7 +122,9 @@ def test_a_counterexample_that_the_estimator_denies_is_an_error():
     with pytest.raises(rs.ReplayMismatch, match=r"predicts no at \[0.6, 0.0\]"):
         rs.audit(stubborn, [[0, 0]], BALL)
     with pytest.raises(rs.ReplayMismatch):
-        rs.radius(stubborn, [0, 0])
+        rs.radius(stubborn, [[0, 0]])
+    with pytest.raises(rs.ReplayMismatch):
+        rs.output_range(replace(rs.load(STEP), live_predict=np.zeros_like), [[0]], BALL)
 
 
 def test_an_audit_replays_in_one_batch():
