@@ -61,6 +61,8 @@ def ensemble_from_document(document: Any) -> Ensemble:
         raise _malformed(document, "sizes", "at least one tree")
     is_split = left != LEAF
     splits, leaves = int(is_split.sum()), int((~is_split).sum())
+    if splits >= leaves:
+        raise _malformed(document, "left", "more leaves than splits")
     cuts = _numbers(document, "thresholds", float, (splits,))
     probabilities = _numbers(document, "leaves", float, (leaves, len(classes)))
     if not ((probabilities >= 0) & (probabilities <= 1)).all():
@@ -121,7 +123,7 @@ def _numbers(document: dict[str, Any], key: str, kind: type, shape: tuple[int, .
         cells = np.array(document.get(key), dtype=object)
         fits = cells.ndim == len(shape) and shape in (cells.shape, (-1,))
         if fits and set(map(type, cells.flat)) <= {int, kind}:
-            array = cells.astype(kind)
+            array: np.ndarray = cells.astype(kind)
             if np.isfinite(array).all():
                 return array
     except (ValueError, OverflowError) as error:

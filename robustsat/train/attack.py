@@ -44,9 +44,8 @@ def by_column(space: Space) -> Space:
     """The space whose `box` takes plain rows: each column of a group spans its own values."""
     if not space.choices:
         return space
-    down, up, lower, upper, integer = (
-        array.copy() for array in (space.down, space.up, space.lower, space.upper, space.integer)
-    )
+    down, up, lower, upper = np.array([space.down, space.up, space.lower, space.upper])
+    integer = space.integer.copy()
     for members, patterns, _ in space.choices:
         down[members] = up[members] = space.down[members[0]]
         lower[members], upper[members] = patterns.min(axis=0), patterns.max(axis=0)

@@ -13,6 +13,7 @@ from robustsat.arrays import Floats, Ints
 from robustsat.jit import kernel, subkernel
 
 _BIN = np.dtype([("value", "f8"), ("label", "u4")])
+_BATCH_CELLS = 2**13  # short columns are binned together, or the calls would outweigh the work
 _MEMO_BITS = 13
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # Knuth's multiplicative hash
 _ONE = np.uint64(1)
@@ -22,6 +23,13 @@ class Bins(NamedTuple):
     of_row: Ints  # (rows, features): the row's bin, counted from the feature's first
     start: Ints  # a feature owns the bins from start[feature] up to start[feature + 1]
     contents: np.ndarray  # each bin's value and label
+
+
+class _Found(NamedTuple):
+    """Unsorted bins, with one line of each array per feature of a batch."""
+
+    contents: np.ndarray
+    of_row: Ints
 
 
 class Tally(NamedTuple):
@@ -54,16 +62,31 @@ def sort_into_bins(X: np.ndarray, labels: Ints) -> Bins:
     is_short = rows <= 2**16
     of_row = np.empty(X.shape, np.uint16) if is_short else np.empty(X.shape, np.uint32, "F")
     bins = Bins(of_row, np.zeros(features + 1, np.int64), np.empty(X.size, _BIN))
-    values, memo = np.empty(rows), np.zeros(2**_MEMO_BITS, np.uint32)
-    unsorted, unsorted_of_row = np.empty(rows, _BIN), np.empty(rows, np.uint32)
-    for feature in range(features):
-        values[:] = X[:, feature]
-        count = _merge_repeats(values, labels, memo, unsorted, unsorted_of_row)
-        _store_in_order(unsorted, unsorted_of_row, values[:count].argsort(), bins, feature)
+    width = min(max(_BATCH_CELLS // rows, 1), features)
+    values, memo = np.empty((width, rows)), np.zeros(2**_MEMO_BITS, np.uint32)
+    found = _Found(np.empty(values.shape, _BIN), np.empty(values.shape, np.uint32))
+    for first in range(0, features, width):
+        batch = values[: features - first]
+        batch[:] = X[:, first : first + width].T
+        most = _find_bins(batch, labels, memo, found, bins.start[first:])
+        _store_in_order(found, batch[:, :most].argsort(), bins, first)
     return bins
 
 
 @kernel
+def _find_bins(batch: Floats, labels: Ints, memo: Ints, found: _Found, start: Ints) -> int:
+    """Replace each feature's values by its bins', padded to the count that is returned."""
+    most = 0
+    for i in range(len(batch)):
+        count = _merge_repeats(batch[i], labels, memo, found.contents[i], found.of_row[i])
+        start[i + 1], most = start[i] + count, max(most, count)
+    for i in range(len(batch)):
+        for unused in range(start[i + 1] - start[i], most):
+            batch[i, unused] = np.inf
+    return most
+
+
+@subkernel
 def _merge_repeats(
     values: Floats, labels: Ints, memo: Ints, found: np.ndarray, of_row: Ints
 ) -> int:
@@ -88,14 +111,15 @@ def _merge_repeats(
 
 
 @kernel
-def _store_in_order(found: np.ndarray, of_row: Ints, order: Ints, bins: Bins, feature: int) -> None:
-    first = bins.start[feature]
-    bins.start[feature + 1] = first + len(order)
-    for rank in range(len(order)):
-        bins.contents[first + rank] = found[order[rank]]
-        found[order[rank]]["label"] = rank  # the label has been copied, so its place is free
-    for row in range(len(of_row)):
-        bins.of_row[row, feature] = found[of_row[row]]["label"]
+def _store_in_order(found: _Found, orders: Ints, bins: Bins, first_feature: int) -> None:
+    for i in range(len(orders)):
+        feature, unsorted, order = first_feature + i, found.contents[i], orders[i]
+        contents = bins.contents[bins.start[feature] : bins.start[feature + 1]]
+        for rank in range(len(contents)):
+            contents[rank] = unsorted[order[rank]]
+            unsorted[order[rank]]["label"] = rank  # the label has been copied, so its place is free
+        for row in range(len(bins.of_row)):
+            bins.of_row[row, feature] = unsorted[found.of_row[i, row]]["label"]
 
 
 @subkernel
@@ -136,6 +160,6 @@ def _mark(bits: Ints, position: np.uint64) -> None:
 @subkernel
 def _pop_lowest(bits: Ints, word: int) -> int:
     """Clear the lowest bit of a word, and return its position among all the bits."""
-    lowest = int(trailing_zeros(bits[word]))
+    lowest: np.uint64 = trailing_zeros(bits[word])  # type: ignore[call-arg]
     bits[word] &= bits[word] - _ONE
-    return 64 * word + np.int64(lowest)  # type: ignore[return-value]
+    return 64 * word + np.int64(lowest)

@@ -42,12 +42,12 @@ def draw_tree(tree: Tree, columns: Columns, classes: np.ndarray, ax: Any) -> Any
     across, width, height = is_end.cumsum() - 0.5, is_end.sum(), depths[is_shown].max() + 1
     if ax is None:
         ax = pyplot.subplots(figsize=(1 + 0.9 * width, 1 + height), layout="constrained")[1]
-    for node in np.flatnonzero(is_shown & ~is_end)[::-1]:
+    for node in np.flatnonzero(is_shown & ~is_end)[::-1].tolist():
         across[node] = (across[tree.left[node]] + across[tree.right[node]]) / 2
         path = [tree.left[node], node, tree.right[node]]
         ax.plot(across[path], depths[path], color="0.6", linewidth=1)
     style = {"ha": "center", "va": "center", "fontsize": 8, "parse_math": False}
-    for node in np.flatnonzero(is_shown):
+    for node in np.flatnonzero(is_shown).tolist():
         is_leaf = tree.feature[node] == LEAF
         caption = _caption(tree, node, columns, classes, gap="\n")
         colour = pyplot.cm.Pastel1(tree.value[node].argmax() % 8) if is_leaf else "white"

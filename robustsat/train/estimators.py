@@ -66,7 +66,8 @@ class _Groot(ClassifierMixin, BaseEstimator, ABC):
         return self.to_text() if self.__sklearn_is_fitted__() else repr(self)
 
     def _start_fit(self, X: Any, y: Any, sample_weight: Any) -> Problem:
-        vars(self).pop("_ensemble", None)  # or a failed fit would pair old trees with new columns
+        if self.__sklearn_is_fitted__():
+            del self._ensemble  # or a failed fit would pair old trees with new columns
         return prepare(self, X, y, sample_weight)
 
     def _rows(self, X: Any) -> Floats:

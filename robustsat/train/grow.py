@@ -29,7 +29,7 @@ class Limits(NamedTuple):
 
 
 class _Rows(NamedTuple):
-    index: Ints  # uint32
+    number: Ints  # uint32
     weight: Ints
 
 
@@ -58,29 +58,30 @@ def grow(
     bins: Bins, weights: Floats, labels: Ints, attack: Attack, limits: Limits, seed: int
 ) -> Tree:
     """Fit a tree to the rows of positive weight."""
-    index = np.flatnonzero(weights).astype(np.uint32)
+    number = np.flatnonzero(weights).astype(np.uint32)
     exponent = _WEIGHT_BITS - math.frexp(weights.sum())[1]
-    rows = _Rows(index, np.ceil(np.ldexp(weights[index], exponent)).astype(np.int64))
+    rows = _Rows(number, np.ceil(np.ldexp(weights[number], exponent)).astype(np.int64))
     classes, size = len(attack.share), int(np.diff(bins.start).max())
     work = _Work(
-        Tally.zeros(len(index), size, counts_rows=limits.min_samples_leaf > 1),
-        Queues.empty(min(size, len(index)), classes),
+        Tally.zeros(len(number), size, counts_rows=limits.min_samples_leaf > 1),
+        Queues.empty(min(size, len(number)), attack),
         Sides.zeros(classes),
         np.empty(classes),
         np.arange(bins.of_row.shape[1]),
         np.zeros(bins.of_row.shape[1], np.int64),
         np.array([seed], np.uint64),
-        _Rows(np.empty_like(rows.index), np.empty_like(rows.weight)),
+        _Rows(np.empty_like(rows.number), np.empty_like(rows.weight)),
         Amount(float(limits.min_samples_leaf), limits.min_weight_fraction_leaf * rows.weight.sum()),
     )
-    room = 2 * min(len(index), 2 ** min(limits.max_depth, 32))
-    parent, feature, left, right = np.empty((4, room), np.int32)
-    nodes = _Nodes(parent, feature, left, right, np.empty(room), np.empty((room, classes)))
-    pending = np.empty(min(len(index), limits.max_depth) + 1, _PENDING)
+    room = 2 * min(len(number), 2 ** min(limits.max_depth, 32))
+    links = np.empty((4, room), np.int32)
+    nodes = _Nodes._make([*links, np.empty(room), np.empty((room, classes))])
+    pending = np.empty(min(len(number), limits.max_depth) + 1, _PENDING)
     region = attack._replace(lower=attack.lower.copy(), upper=attack.upper.copy())
     count = _grow(bins, labels, rows, attack, region, limits, work, nodes, pending)
-    feature, left, right, threshold = (array[:count].copy() for array in nodes[1:-1])
-    return Tree.of(feature, threshold, left, right, np.ldexp(nodes.weight[:count], -exponent))
+    feature, left, right = links[1:, :count].copy()
+    weight = np.ldexp(nodes.weight[:count], -exponent)
+    return Tree.of(feature, nodes.threshold[:count].copy(), left, right, weight)
 
 
 @kernel
@@ -96,13 +97,13 @@ def _grow(
     pending: np.ndarray,
 ) -> int:
     """Fill `nodes` in preorder and count them. Each pending node owns a stretch of `rows`."""
-    _plan(pending[0], LEAF, 0, len(rows.index), 0)
+    _plan(pending[0], LEAF, 0, len(rows.number), 0)
     count, waiting = 0, 1
     while waiting:
         node, count, waiting = count, count + 1, waiting - 1
         task = pending[waiting]
         parent, first, stop, depth = task["parent"], task["first"], task["stop"], task["depth"]
-        own = _Rows(rows.index[first:stop], rows.weight[first:stop])
+        own = _Rows(rows.number[first:stop], rows.weight[first:stop])
         nodes.parent[node] = parent
         if parent != LEAF and node != parent + 1:
             nodes.right[parent] = node
@@ -143,8 +144,8 @@ def _start_leaf(nodes: _Nodes, node: int, rows: _Rows, labels: Ints) -> None:
     nodes.threshold[node] = 0.0
     for label in range(nodes.weight.shape[1]):
         nodes.weight[node, label] = 0.0
-    for i in range(len(rows.index)):
-        nodes.weight[node, labels[rows.index[i]]] += rows.weight[i]
+    for i in range(len(rows.number)):
+        nodes.weight[node, labels[rows.number[i]]] += rows.weight[i]
 
 
 @subkernel
@@ -203,11 +204,11 @@ def _best_split(
         feature = _draw(work, drawn) if limits.max_features < len(work.features) else drawn
         if stop <= work.spent_until[feature]:
             continue
-        occupied = work.tally.occupied[: add_up(bins, feature, rows.index, rows.weight, work.tally)]
+        count = add_up(bins, feature, rows.number, rows.weight, work.tally)
         if counts_rows:
-            for i in range(len(rows.index)):
+            for i in range(len(rows.number)):
                 work.tally.rows[work.tally.of_row[i]] += 1
-        line_up(bins, feature, occupied, work.tally, region, work.queues)
+        line_up(bins, feature, work.tally.occupied[:count], work.tally, region, work.queues)
         to_beat = max(best_gain, 0.0) if region.down[feature] + region.up[feature] else best_gain
         gain, threshold = sweep(work.queues, sides, node, leaf, to_beat, work.choice)
         if gain == NO_SPLIT:
@@ -237,21 +238,21 @@ def _partition(bins: Bins, feature: int, rows: _Rows, work: _Work) -> int:
     and what can go left, so no row crosses the threshold unless its ball does.
     """
     tally, contents = work.tally, bins.contents[bins.start[feature] :]
-    occupied = tally.occupied[: add_up(bins, feature, rows.index, rows.weight, tally)]
+    occupied = tally.occupied[: add_up(bins, feature, rows.number, rows.weight, tally)]
     for each in occupied:  # from here on the tally holds each bin's quota
         k = work.queues.number[contents[each]["label"]]
         tally.weight[each] = min(tally.weight[each], np.int64(work.choice[k]))
         work.choice[k] -= tally.weight[each]
     left = right = 0
-    for i in range(len(rows.index)):
-        row, weight, own = rows.index[i], rows.weight[i], tally.of_row[i]
+    for i in range(len(rows.number)):
+        row, weight, own = rows.number[i], rows.weight[i], tally.of_row[i]
         goes_left = 2 * tally.weight[own] >= weight
         tally.weight[own] -= weight
-        rows.index[left] = work.spare.index[right] = row
+        rows.number[left] = work.spare.number[right] = row
         rows.weight[left] = work.spare.weight[right] = weight
         left, right = left + goes_left, right + 1 - goes_left
     for i in range(right):
-        rows.index[left + i], rows.weight[left + i] = work.spare.index[i], work.spare.weight[i]
+        rows.number[left + i], rows.weight[left + i] = work.spare.number[i], work.spare.weight[i]
     for each in occupied:
         tally.weight[each] = 0
     return left

@@ -157,7 +157,7 @@ def _sample_weights(given: Any, rows: int) -> Floats:
     return weights
 
 
-def _class_weights(given: Any, classes: np.ndarray, totals: Floats) -> Floats:
+def _class_weights(given: Any, classes: np.ndarray, totals: np.ndarray) -> Floats:
     if given is None:
         return np.ones(len(classes))
     if isinstance(given, str):

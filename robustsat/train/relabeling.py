@@ -56,7 +56,9 @@ def relabel(tree: Any, X: Any, y: Any, threat: Threat) -> Any:
     leaves = np.flatnonzero(model.trees.feature == LEAF)
     values = tree.tree_.value.reshape(-1, len(model.classes)).copy()
     reached = _rows_at_leaves(model, rows, as_threat(threat))
-    best = _best_labels([reached[leaf] for leaf in leaves], labels, values[leaves].argmax(axis=1))
+    best = _best_labels(
+        [reached[leaf] for leaf in leaves.tolist()], labels, values[leaves].argmax(axis=1)
+    )
     values[leaves] = favouring(values[leaves], best.astype(np.intp))
     if isinstance(tree, GrootTree):
         return copy(tree).with_tree(tree.tree_._replace(value=values), model.columns, model.classes)

@@ -31,10 +31,10 @@ class Queues(NamedTuple):
     number: Ints  # per class: its position among those in the node, as groups have it
 
     @classmethod
-    def empty(cls, size: int, classes: int) -> "Queues":
-        return cls(
-            np.empty(size + 1, _GROUP), np.empty(size + 1, _GROUP), np.empty(classes, np.uint32)
-        )
+    def empty(cls, size: int, attack: Attack) -> "Queues":
+        some_stay = attack.share.min() < 1 or not np.maximum(attack.down, attack.up).all()
+        movers, stayers = np.empty(size + 1, _GROUP), np.empty(size * some_stay + 1, _GROUP)
+        return cls(movers, stayers, np.empty(len(attack.share), np.uint32))
 
 
 class Amount(NamedTuple):

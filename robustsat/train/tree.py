@@ -51,7 +51,7 @@ class Tree(NamedTuple):
         return shares(np.bincount(self.feature[is_split], falls[is_split], features))
 
 
-def shares(amounts: Floats) -> Floats:
+def shares(amounts: np.ndarray) -> Floats:
     return amounts / (amounts.sum() or 1.0)
 
 

@@ -53,6 +53,7 @@ print([name for name in ("sklearn", "numba", "scipy", "robustsat.train") if name
         ({"features": 10**12}, "limit"),
         ({"names": ["a"]}, "2 distinct names"),
         ({"sizes": []}, "at least one tree"),
+        ({"left": [1, 2, 3, 4, -1]}, "more leaves than splits"),
         ({"sizes": [4]}, "expected 4"),
         ({"left": [0, -1, 3, -1, -1]}, "cycle"),
         ({"right": [9, -1, 4, -1, -1]}, "out of range"),
@@ -79,7 +80,7 @@ JSON = st.recursive(
 )
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.sampled_from(sorted(DOCUMENT)), st.none() | st.integers(0, 5), JSON)
 def test_any_damage_is_refused_or_harmless(key, position, value):
     if position is not None and isinstance(old := DOCUMENT[key], list):

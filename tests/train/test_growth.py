@@ -75,6 +75,14 @@ def test_without_an_attack_the_splits_are_ordinary(classes, leaf):
     np.testing.assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=1e-3)
 
 
+def test_more_bins_than_sixteen_bits_can_number():
+    X, y = naive.blobs(0, 70_000, 2, spread=0.5)
+    X = X.astype(np.float32)
+    ours = rs.GrootTree(4, min_samples_leaf=500).fit(X, y)
+    theirs = DecisionTreeClassifier(max_depth=4, min_samples_leaf=500).fit(X, y)
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X))
+
+
 def test_without_an_attack_a_split_need_not_gain_at_once():
     X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
     assert rs.GrootTree().fit(X, y).score(X, y) == 1
