@@ -102,8 +102,7 @@ class Trial:
             self.tolerance = self.options["tolerance"] = max(
                 pick(rng, [gap, down(gap), gap / 3]), 0
             )
-        searchable = isinstance(subject.model, rs.Ensemble) and subject.target is None
-        self.engines = ["sat", "search" if searchable else "auto"]
+        self.engines = ["sat", "auto" if subject.bits else "search"]
         self.radii = [
             oracle.radius(x, self.free_ball, self.is_wrong(row)) for row, x in enumerate(self.rows)
         ]
@@ -220,7 +219,8 @@ class Trial:
         """Each check, with its arguments. Asking for a proof can change an engine's path."""
         for engine in self.engines:
             yield self.check_verdicts, engine, False
-            yield self.check_verdicts, engine, True
+            if engine == "sat" or self.subject.target is None:
+                yield self.check_verdicts, engine, True
             yield self.check_radii, engine
             if self.tolerance is not None:
                 yield self.check_ranges, engine

@@ -276,6 +276,7 @@ def _least_total(units, norm, chosen):
     totals = np.where(chosen, np.ravel(rough), INF)
     close = [totals.argmin()]
     if norm != "hamming":
-        close = np.flatnonzero(totals <= totals.min() * (1 + 1e-9) + 1e-300)
+        doubtful = totals <= totals.min() * (1 + 1e-9) + 1e-300
+        close = np.flatnonzero(chosen if totals.min() >= 1e299 else doubtful)  # clipped above
     picks = zip(*np.unravel_index(close, np.shape(rough)), strict=True)
     return min(sum(unit[k] for unit, k in zip(exact, pick, strict=True)) for pick in picks)

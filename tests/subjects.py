@@ -1,5 +1,6 @@
 """Every kind of model as a black box for the oracle, beside what `rs.load` made of it."""
 
+import copy
 import math
 import warnings
 from collections.abc import Callable
@@ -141,7 +142,10 @@ def groot(rng, forest):
 
 
 def synthetic(leaves, classes, rng, **shape):
-    model = Synthetic(rng, leaves, classes, **shape)
+    return _plainly(Synthetic(rng, leaves, classes, **shape))
+
+
+def _plainly(model):
     axes = [Axis(model.cuts(c), -LARGEST, LARGEST, True) for c in range(model.features)]
     return Subject(model.ensemble(), model.predict, axes, {})
 
@@ -158,13 +162,13 @@ def against(ours, theirs):
     def axis(a, b):
         low, high = max(a.lowest, b.lowest), min(a.highest, b.highest)
         cuts = sorted({cut for cut in (*a.cuts, *b.cuts) if low <= cut < high})
-        return BIT if bits else Axis(cuts, low, high, a.has_nan and b.has_nan)
+        return BIT if bits else Axis(cuts, low, high, a.has_nan and b.has_nan, a.categories)
 
     def differ(rows):
         return ours.predict(rows) != theirs.predict(rows)
 
     return Subject(
-        ours.model, differ, list(map(axis, ours.axes, theirs.axes)), {}, theirs.model, bits
+        ours.model, differ, list(map(axis, ours.axes, theirs.axes)), ours.values, theirs.model, bits
     )
 
 
@@ -182,12 +186,30 @@ def pair(first, second, rng):
     return against(make(first), make(second))
 
 
+def twins(rng):
+    """Random pairs differ nearly everywhere. These seldom do."""
+    model = Synthetic(rng, pick(rng, LEAVES), pick(rng, [2, 3]))
+    return against(_plainly(model), _plainly(model.twin(rng)))
+
+
+def retrained(make, rng):
+    """A booster against one that was fitted on the same rows for a round longer."""
+    options = pick(
+        rng, [{}, {"task": 3}, {"data": zoo_boosters.frame}, {"data": zoo_boosters.gaps}]
+    )
+    fits = [partial(make, n_estimators=rounds, **options) for rounds in (3, 4)]
+    return against(fitted(fits[0], copy.deepcopy(rng)), fitted(fits[1], rng))
+
+
 _FITTED = {f"sklearn-{name}": make for name, make in zoo_sklearn.MODELS.items()}
 _FITTED |= zoo_boosters.MODELS
 _FITTED |= {"groot-tree": partial(groot, forest=False), "groot-forest": partial(groot, forest=True)}
 LIBRARY_KINDS = {name.replace(" ", "-"): partial(fitted, make) for name, make in _FITTED.items()}
 GENERATED_KINDS = {
     "concept": boolean,
+    "ensemble-against-twin": twins,
+    "xgboost-against-retrained": partial(retrained, zoo_boosters.xgb),
+    "lightgbm-against-retrained": partial(retrained, zoo_boosters.lgb),
     **{
         f"synthetic-{leaves}-{task}": partial(synthetic, leaves, classes)
         for leaves in LEAVES

@@ -1,5 +1,6 @@
 """Random concepts, and tree models that no library would train, each with a plain `predict`."""
 
+import copy
 import math
 
 import numpy as np
@@ -54,6 +55,12 @@ class Synthetic:
         cuts = np.unique(rng.choice(self.pool, pick(rng, [1, 1, 1, 1, 2, 3])))
         children = self._grow(rng, depth - 1), self._grow(rng, depth - 1)
         return int(rng.integers(self.features)), cuts, bool(rng.integers(2)), *children
+
+    def twin(self, rng):
+        """A model that differs in one tree."""
+        twin = copy.deepcopy(self)
+        twin.trees[rng.integers(len(self.trees))] = self._grow(rng, 2)
+        return twin
 
     def cuts(self, column):
         nodes, found = list(self.trees), set()

@@ -18,7 +18,7 @@ from robustsat.verify.readable import Shortener, restore
 
 if TYPE_CHECKING:
     from robustsat.sat import SatEngine
-    from robustsat.search import SearchEngine
+    from robustsat.search import PairEngine, SearchEngine
 
 ENGINES = ("auto", "sat", "search")
 LIGHT_NODES = 20_000  # past this, SAT seldom finishes before Numba could be imported
@@ -32,17 +32,21 @@ class Engines:
     def __init__(self, question: Question, choice: str) -> None:
         if not isinstance(choice, str) or choice not in ENGINES:
             raise InputError(f"got engine={choice!r}; expected 'auto', 'sat' or 'search'")
-        searchable = isinstance(question.model, Ensemble) and question.target is None
-        if choice == "search" and not searchable:
-            given = "a concept" if question.target is None else "a target"
+        sides = [side for side in (question.model, question.target) if side is not None]
+        trees = [len(side.output) for side in sides if isinstance(side, Ensemble)]
+        if choice == "search" and len(trees) < len(sides):
             raise InputError(
-                f"got {given} with engine='search', which takes a tree model and labels; "
+                "got a concept with engine='search', which takes tree models; "
                 "expected engine='auto' or 'sat'"
             )
-        self.question, self.choice = question, choice
-        self.searches = searchable and choice != "sat"
+        self.question, self.choice, self._sides = question, choice, sides
+        self.searches = choice != "sat" and len(trees) == len(sides) == 1
+        # Single trees have no sums, so SAT is quick to compare them.
+        helps = choice == "search" or (choice == "auto" and max(trees, default=0) > 1)
+        self._search_compares = helps and len(sides) == 2
+        self._is_pair = len(trees) == 2
         classes = question.model.classes
-        self._has_many_rivals = classes is not None and len(classes) > 2
+        self._has_many_rivals = classes is None or len(classes) > 2  # or too low, and too high
         self._shortener = Shortener(question)
         self._sat_lock = threading.Lock()
 
@@ -51,6 +55,12 @@ class Engines:
         from robustsat.search import SearchEngine
 
         return SearchEngine(self.question, self._tidy)
+
+    @cached_property
+    def _pair(self) -> PairEngine:
+        from robustsat.search import PairEngine
+
+        return PairEngine(self.question)
 
     @cached_property
     def _sat(self) -> SatEngine:
@@ -71,15 +81,23 @@ class Engines:
 
         Witnesses are readable, or with `radii` the nearest points of their cells.
         """
-        if not self.searches:
-            if self._has_searchable_side and not proof and radii is None:
+        if self.searches:
+            answers = self.search.solve(points, references, timeout, proof, radii, stop)
+            if self._has_many_rivals and radii is None:
+                # The search keeps the moves that one rival needs, and another may need fewer.
+                self._tidy_answers(points, references, answers, shorten=False)
+            return answers
+        if proof and self.choice == "search":
+            raise InputError(
+                "got proof=True with a target and engine='search', which gives no such proof; "
+                "expected engine='auto' or 'sat'"
+            )
+        if self._search_compares and not proof:
+            if self._is_pair:
+                return self._solve_pair(points, references, timeout, radii, stop)
+            if radii is None:
                 return self._solve_by_sides(points, references, timeout, stop)
-            return self._solve_by_sat(points, references, timeout, proof, radii)
-        answers = self.search.solve(points, references, timeout, proof, radii, stop)
-        if self._has_many_rivals and radii is None:
-            # The search keeps the moves that one rival class needs, and another may need fewer.
-            self._tidy_answers(points, references, answers, shorten=False)
-        return answers
+        return self._solve_by_sat(points, references, timeout, proof, radii)
 
     def solve_lightly(
         self, point: Floats, reference: np.ndarray, timeout: float | None, proof: bool
@@ -136,20 +154,26 @@ class Engines:
             witnesses = answers.witnesses
             witnesses[rows] = self._tidy(points[rows], witnesses[rows], references[rows], shorten)
 
-    @cached_property
-    def _has_searchable_side(self) -> bool:
-        """A single tree has no sum, so SAT is quick on it."""
-        pair = self.question.model, self.question.target
-        return self.choice == "auto" and any(
-            isinstance(side, Ensemble) and len(side.output) > 1 for side in pair
-        )
+    def _solve_pair(
+        self,
+        points: Floats,
+        references: np.ndarray,
+        timeout: float | None,
+        radii: Floats | None,
+        stop: threading.Event | None,
+    ) -> Answers:
+        model, target = self._sides
+        positions = self.question.target_classes()
+        if model.digest == target.digest and (positions == np.arange(len(positions))).all():
+            return _all_robust(points)
+        answers = self._pair.solve(points, timeout, radii, stop)
+        if radii is None:
+            self._tidy_answers(points, references, answers)
+        return answers
 
     @cached_property
-    def _sides(self) -> list[Engines]:
-        model, target, space = self.question.model, self.question.target, self.question.space
-        return [
-            Engines(Question(side, space), "auto") for side in (model, target) if side is not None
-        ]
+    def _each_side(self) -> list[Engines]:
+        return [Engines(Question(side, self.question.space), "auto") for side in self._sides]
 
     def _solve_by_sides(
         self,
@@ -158,16 +182,14 @@ class Engines:
         timeout: float | None,
         stop: threading.Event | None,
     ) -> Answers:
-        """Ask whether the model and the target are each constant on the ball, and then SAT.
+        """Ask whether an ensemble and a concept are each constant on the ball, and then SAT.
 
         They agree at x. So if both are constant, they agree throughout; and if just one is,
         they differ wherever the other changes.
         """
         share = None if timeout is None else timeout / 3
-        answers = Answers(np.full(len(points), Status.ROBUST, np.int8), points.copy(), {})
-        if self._sides_are_the_same():
-            return answers
-        for side in self._sides:
+        answers = _all_robust(points)
+        for side in self._each_side:
             rows = np.flatnonzero(answers.status != Status.VULNERABLE)
             found = side.solve(points[rows], side.question.decide(points[rows]), share, stop=stop)
             answers.status[rows[found.status != Status.ROBUST]] = Status.UNKNOWN
@@ -181,11 +203,9 @@ class Engines:
             answers.status[left], answers.witnesses[left] = rest.status, rest.witnesses
         return answers
 
-    def _sides_are_the_same(self) -> bool:
-        model, target = self.question.model, self.question.target
-        assert target is not None
-        positions = self.question.target_classes()
-        return model.digest == target.digest and (positions == np.arange(len(positions))).all()
+
+def _all_robust(points: Floats) -> Answers:
+    return Answers(np.full(len(points), Status.ROBUST, np.int8), points.copy(), {})
 
 
 def _having(answers: Answers, status: Status) -> Ints:

@@ -82,11 +82,12 @@ class Verifier:
         """With the labels of its answers, where the last is that of UNSETTLED."""
         model, space = self.model, self.space
         suits = self.engines.searches and space.norm != "hamming" and not space.integer.any()
-        if not (suits and isinstance(model, Ensemble) and np.size(model.classes) > 1):
+        labels = [] if model.classes is None else model.classes.tolist()
+        if not (suits and isinstance(model, Ensemble) and len(labels) > 1):
             return None
         from robustsat.verify.glance import Glance
 
-        return Glance(model, space), [*np.asarray(model.classes).tolist(), None]
+        return Glance(model, space), [*labels, None]
 
     def encode_labels(self, y: Any, count: int) -> np.ndarray | None:
         if y is not None and self.target is not None:

@@ -6,6 +6,7 @@ import pickle
 import signal
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from functools import partial
@@ -36,7 +37,10 @@ class Task(NamedTuple, Generic[Result]):
 
 
 class Workers:
-    """The search releases the GIL, so it gets threads. SAT does not, so it gets processes."""
+    """The search for labels releases the GIL and shares its model, so it gets threads.
+
+    The other engines get processes.
+    """
 
     def __init__(self, verifier: Verifier, n_jobs: Any = None, client: Any = None) -> None:
         if client is not None and not hasattr(client, "get_executor"):
@@ -136,12 +140,19 @@ def _processes(verifier: Verifier, jobs: int) -> _Pool:
     folder = TemporaryDirectory(prefix="robustsat-")
     (path := Path(folder.name, "verifier")).write_bytes(pickle.dumps(verifier))
     executor = ProcessPoolExecutor(jobs, initializer=_settle, initargs=(path,))
+    latest: deque[Future[Any]] = deque(maxlen=1)
+
+    def submit(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Future[Any]:
+        latest.append(_submit(executor, None, function, arguments))
+        return latest[0]
 
     def close() -> None:
+        # loky prints a traceback if it is killed with a task that it has not yet queued.
+        wait([future for future in latest if not future.running()], CHUNK_SECONDS)
         with folder:
             executor.shutdown(kill_workers=True)
 
-    return _Pool(jobs, partial(_submit, executor, None), close)
+    return _Pool(jobs, submit, close)
 
 
 def _cluster(verifier: Verifier, client: Any) -> _Pool:

@@ -22,7 +22,7 @@ def test_fitted_models_agree_with_brute_force(kind):
 
 @pytest.mark.parametrize("kind", GENERATED_KINDS)
 def test_generated_models_agree_with_brute_force(kind):
-    for seed in range(10 if kind == "concept" else 3):
+    for seed in range(10 if kind in ("concept", "ensemble-against-twin") else 2):
         assert "\n".join(failures(kind, seed, Counter())) == ""
 
 

@@ -79,7 +79,10 @@ def test_named_columns_are_matched_by_name():
         (lambda: rs.certify(STEP, [0], BALL, target=STEP, tolerance=1), "two classifiers"),
         (lambda: rs.certify(STUMP, [0, 0], BALL, engine="milp"), "engine='milp'"),
         (lambda: rs.certify(AND, [0] * 3, BALL, engine="search"), "a concept with engine='search'"),
-        (lambda: rs.certify(STUMP, [0, 0], BALL, target=STUMP, engine="search"), "a target with"),
+        (
+            lambda: rs.certify(STUMP, [0, 0], BALL, target=STUMP, engine="search", proof=True),
+            "no such proof",
+        ),
         (lambda: rs.certify(STUMP, [0, 0], BALL, timeout=-1), "timeout=-1"),
         (lambda: rs.certify(STUMP, [0, 0], BALL, timeout=np.nan), "timeout=nan"),
         (lambda: rs.certify(STUMP, [0, 0], BALL, tolerance=1), "for a classifier"),
@@ -186,3 +189,11 @@ def test_the_shortcut_for_easy_points_checks_its_input_too():
     for bad, y in ((np.array([0, 3.0]), None), (np.zeros(3), None), (x, 0), (x, np.zeros(2))):
         with pytest.raises(rs.InputError):
             rs.certify(model, bad, threat, y)
+
+
+def test_a_model_agrees_with_its_twin_but_not_once_the_labels_are_swapped():
+    model = rs.load(STUMP)
+    swapped = replace(model, classes=model.classes[::-1], live_predict=None)
+    assert rs.radius(model, [0, 0], target=STUMP, engine="search").lower == np.inf
+    assert not rs.certify(model, [0, 0], BALL, target=swapped, engine="search")
+    assert rs.certify(model, [0, 0], BALL, target=model, proof=True).proof
