@@ -6,12 +6,14 @@ from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegress
 
 import robustsat as rs
 
-X, progress = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+AGE, SEX, BMI, BLOOD_PRESSURE = range(4)
+
+X, progress = load_diabetes(return_X_y=True, scaled=False)
 train, test = X[:350], X[350:]
-severe = progress > progress.median()
+severe = progress > np.median(progress)
 
 # Nobody changes their age or sex, and no measurement is negative.
-domain = rs.Domain(lower=0, frozen=["age", "sex"])
+domain = rs.Domain(lower=0, frozen=[AGE, SEX])
 
 classifier = GradientBoostingClassifier(n_estimators=30, random_state=0).fit(train, severe[:350])
 radii = rs.radius(classifier, test, "l1", severe[350:], domain=domain)
@@ -22,6 +24,6 @@ for budget, accuracy in zip(budgets, radii.robust_accuracy(budgets)[0], strict=T
 regressor = rs.load(
     GradientBoostingRegressor(n_estimators=30, random_state=0).fit(train, progress[:350])
 )
-errors = rs.Linf({"bmi": 1, "bp": 5}, domain)
-print("forecasts for the first patient:", rs.output_range(regressor, test.iloc[0], errors))
+errors = rs.Linf({BMI: 1, BLOOD_PRESSURE: 5}, domain)
+print("forecasts for the first patient:", rs.output_range(regressor, test[0], errors))
 print("within 10 of today's forecast:", rs.audit(regressor, test, errors, tolerance=10))
