@@ -21,7 +21,7 @@ from robustsat.search.evidence import (
     log_step,
 )
 from robustsat.search.forest import Forest, Records
-from robustsat.search.problem import ALIVE, Grid, Problem, Reach
+from robustsat.search.problem import ALIVE, DEAD, Grid, Problem, Reach
 from robustsat.search.reach import add_best_leaves, list_splits, list_trees, walk_trees
 from robustsat.search.slots import make_slots
 
@@ -31,6 +31,7 @@ FOUND = 2  # the attack's point succeeds
 SETTLED = 3  # the attack's point is the nearest of a node whose points all reach the same leaves
 
 OVERSHOOT = 0.7
+TIGHT = 2**32  # in units of gain: about 1/4000 of the model's range
 ROOT_SWEEPS = 20
 BRANCH_SWEEPS = 3
 LEAST_PROGRESS = 0.05  # of the gap between bound and need, for a sweep to be followed by another
@@ -76,7 +77,8 @@ def advance(task: Task, problem: Problem) -> int:
     state, reach, grid = problem.state[0], problem.reach, problem.grid
     if not state.has_blocks:
         # Where the best leaves overshoot by far, climbing from x is quicker than any bound.
-        if state.bound - state.need > OVERSHOOT * (state.need - state.total):
+        overshoots = state.bound - state.need > OVERSHOOT * (state.need - state.total)
+        if overshoots and not state.maximising:
             attack.climb(task.forest, state, reach, grid)
             if attack.succeeds(state):
                 return FOUND
@@ -99,9 +101,14 @@ def advance(task: Task, problem: Problem) -> int:
 
 @subkernel
 def mark_harmless(details: Records, state: Records, reach: Reach) -> None:
-    """From now on, close any node whose leaves all have the values of the attack's point."""
+    """From now on, close any node whose leaves all have the values of the attack's point.
+
+    When maximising, surely lesser values will do too, because rounded addition is monotone.
+    """
     for t in range(state.trees):
-        reach.trees[t].harmless = details[reach.leaves[reach.trees[t].leaf].node].kind
+        tree, leaf = reach.trees[t], reach.leaves[reach.trees[t].leaf]
+        tree.harmless = details[leaf.node].kind
+        tree.harmless_below = leaf.gain - state.band if state.maximising else DEAD
     state.has_harmless = True
 
 
@@ -137,7 +144,7 @@ def enter(state: Records, reach: Reach, grid: Grid, node: Records) -> bool:
 @subkernel
 def _tighten(forest: Forest, state: Records, reach: Reach, grid: Grid) -> int:
     """Sweep and attack in turn while the bound falls, and then climb from the last attack."""
-    sweeps, stop = state.root_sweeps if state.depth == 1 else BRANCH_SWEEPS, state.work + 10**7
+    sweeps, stop = ROOT_SWEEPS if state.depth == 1 else BRANCH_SWEEPS, state.work + 10**7
     for done in range(sweeps):
         if done and state.budgeted:
             dual.reprice(state, reach.trees, grid, 0.5)
@@ -148,9 +155,12 @@ def _tighten(forest: Forest, state: Records, reach: Reach, grid: Grid) -> int:
         attack.start_from_favourites(state, grid)
         attack.place(forest, state, reach, grid)
         stalled = done > 0 and state.bound - state.need > (1 - LEAST_PROGRESS) * gap
-        if attack.succeeds(state) or stalled or state.work > stop:
+        # No bound can fall below a point that has been found.
+        is_tight = state.maximising and state.bound < state.accept + TIGHT
+        if attack.succeeds(state) or stalled or is_tight or state.work > stop:
             break
-    attack.climb(forest, state, reach, grid)
+    if not state.maximising:  # there the first climb has seldom left anything to gain
+        attack.climb(forest, state, reach, grid)
     return FOUND if attack.succeeds(state) else OPEN
 
 
@@ -159,7 +169,7 @@ def divide(task: Task, problem: Problem) -> bool:
     """Delete what is hopeless, and open the node's children. Return False if it is settled."""
     state, reach, grid, log = problem.state[0], problem.reach, problem.grid, task.log
     deleted = restrict.delete_hopeless(state, reach, grid)
-    if state.has_harmless and _is_harmless(task.forest.details, state, reach):
+    if state.has_harmless and is_harmless(task.forest.details, state, reach):
         log_step(state, grid, log, THEN_AGAIN, -1, True)
         log_step(state, grid, log, THEN_SETTLED, -1, False)
         return True
@@ -182,11 +192,12 @@ def divide(task: Task, problem: Problem) -> bool:
 
 
 @subkernel
-def _is_harmless(details: Records, state: Records, reach: Reach) -> bool:
+def is_harmless(details: Records, state: Records, reach: Reach) -> bool:
     for t in range(state.trees):
         for position in range(reach.trees[t].first_leaf, reach.trees[t].end_leaf):
-            leaf = reach.leaves[position]
-            if leaf.died == ALIVE and details[leaf.node].kind != reach.trees[t].harmless:
+            leaf, tree = reach.leaves[position], reach.trees[t]
+            is_lesser = leaf.gain < tree.harmless_below
+            if leaf.died == ALIVE and not is_lesser and details[leaf.node].kind != tree.harmless:
                 return False
     return True
 

@@ -15,10 +15,10 @@ from robustsat.search.branch import (
     CLOSED,
     FOUND,
     OPEN,
-    ROOT_SWEEPS,
     Task,
     advance,
     begin,
+    is_harmless,
     mark_harmless,
 )
 from robustsat.search.evidence import is_full
@@ -108,9 +108,9 @@ def _approach(task: Task, problem: Problem, batch: Batch, row: Records) -> None:
 def _maximise(task: Task, problem: Problem, batch: Batch, row: Records, start: int) -> int:
     """Return where the row's list ends. The row is closed if the list is complete."""
     state, x = problem.state[0], batch.points[row.row]
-    _aim(state, DEAD, 0)
+    _aim(state, DEAD, batch.band)
     begin(task, problem, x, np.nan)
-    state.root_sweeps, state.sure = 2, -DEAD
+    state.maximising, state.sure = True, -DEAD
     state.accept_share = SHARE_LIMIT if state.norm == HAMMING else SURE_SHARE
     best, end, row.outcome = DEAD, start, FOUND
     while row.outcome >= FOUND and end < len(batch.witnesses):
@@ -128,14 +128,18 @@ def _maximise(task: Task, problem: Problem, batch: Batch, row: Records, start: i
         else:
             start = end  # it may be in the ball after all, and above every later point
         state.need, state.accept = best - batch.band + 1, best + 1
-        row.outcome = advance(task, problem) if state.work <= state.work_limit else OPEN
+        is_untouched = state.has_harmless and not state.has_blocks
+        if is_untouched and is_harmless(task.forest.details, state, problem.reach):
+            row.outcome = CLOSED  # the first climb reached every tree's best leaf
+        else:
+            row.outcome = advance(task, problem) if state.work <= state.work_limit else OPEN
     return end
 
 
 @subkernel
 def _aim(state: Records, need: int, band: int) -> None:
     state.need, state.accept, state.sure = need, need, need + band
-    state.accept_share, state.root_sweeps = SHARE_LIMIT, ROOT_SWEEPS
+    state.band, state.accept_share, state.maximising = band, SHARE_LIMIT, False
 
 
 @subkernel

@@ -29,13 +29,13 @@ STATE = record(
     trees="i8", leaves="i8", splits="i8", features="i8", cells="i8", slots="i8",
     edges="i8", segments="i8", blocks="i8", runs="i8",  # how many of each are in use
     norm="i8", radius="f8", budgeted="?",
-    need="i8", sure="i8",  # as in the goal
+    need="i8", sure="i8", band="i8",  # as in the goal
     constant="i8",  # the gain of the trees that have one leaf left
     bound="i8",  # no live point has a greater total
     price="i8",  # the multiplier of the budget
     floor="i8",  # the least multiplier: no sum of them can overflow
     depth="i8", pending="i8",  # of the current node, and how many nodes are open
-    root_sweeps="i8", has_blocks="?", has_harmless="?",
+    maximising="?", has_blocks="?", has_harmless="?",
     logged="i8",  # rows of the proof log in use
     total="i8", spent="f8",  # of the attack's current point
     accept="i8", accept_share="f8",  # what the attack counts as success
@@ -48,7 +48,8 @@ TREE = record(
     first_leaf="i4", end_leaf="i4", first_split="i4",
     leaf="i4", walked="i8",  # where the attack's point ends up, and when it was last walked
     term="i8",  # its part of the bound: the best score
-    harmless="i4",  # the kind of its leaf in a combination that needs no second look
+    # A combination needs no second look if each leaf has this kind, or a gain below this.
+    harmless="i4", harmless_below="i8",
     changed="i8",
 )  # fmt: skip
 LEAF_RECORD = record(gain="i8", extra_share="f8", node="i4", died="i4")
