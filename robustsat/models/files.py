@@ -14,14 +14,15 @@ from typing import Any
 from robustsat.concepts import Concept, concept_from_document
 from robustsat.errors import Error, InputError, LimitExceeded, UnsupportedModel
 from robustsat.files import PathLike, read_bytes
-from robustsat.models import load, ubjson
-from robustsat.models.catboost_format import ensemble_from_json
+from robustsat.models import load
+from robustsat.models.boosters import ubjson
+from robustsat.models.boosters.catboost_format import ensemble_from_json
+from robustsat.models.boosters.lightgbm_format import ensemble_from_text
+from robustsat.models.boosters.xgboost_dump import ensemble_from_dump
+from robustsat.models.boosters.xgboost_format import ensemble_from_file
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.groot_file import ensemble_from_document
-from robustsat.models.lightgbm_format import ensemble_from_text
 from robustsat.models.skops_file import load_skops
-from robustsat.models.xgboost_dump import ensemble_from_dump
-from robustsat.models.xgboost_format import ensemble_from_file
 
 _DUMP_OPTIONS = ("base_margin", "objective", "n_features", "feature_names")
 _FORMATS = "XGBoost JSON or UBJ, LightGBM text, CatBoost JSON, skops, pickle or robustsat's JSON"

@@ -12,18 +12,25 @@ from robustsat.models.ensemble import Ensemble
 from robustsat.models.origin import library_class, library_of, unsupported
 from robustsat.models.probe import probe
 
+_READERS = {  # each imports its library
+    "sklearn": ".scikit.reader",
+    "xgboost": ".boosters.xgboost_reader",
+    "lightgbm": ".boosters.lightgbm_reader",
+    "catboost": ".boosters.catboost_reader",
+}
+
 
 def load_object(model: Any) -> Ensemble:
     if isinstance(model, type):
         raise InputError(f"got the class {model.__name__}; expected a fitted model")
     if library_of(library_class(model)) != "sklearn":
         return probe(_read_predictor(model))
-    from robustsat.models.sklearn_reader import quicken
-    from robustsat.models.wrappers import unwrap
+    from robustsat.models.scikit.reader import quicken
+    from robustsat.models.scikit.wrappers import unwrap
 
     transformers, predictor = unwrap(model)
     if transformers:
-        from robustsat.models.pipeline_reader import read_pipeline
+        from robustsat.models.pipelines.reader import read_pipeline
 
         library = library_of(library_class(predictor))
         ensemble = read_pipeline(transformers, library, partial(_read_predictor, predictor))
@@ -38,8 +45,8 @@ def _read_predictor(model: Any, **options: Any) -> Ensemble:
     library = library_of(library_class(model))
     if library == "robustsat" and hasattr(model, "to_ensemble"):
         return model.to_ensemble()
-    if library in ("sklearn", "xgboost", "lightgbm", "catboost"):
-        return import_module(f"robustsat.models.{library}_reader").read(model, **options)
+    if library in _READERS:
+        return import_module(_READERS[library], __package__).read(model, **options)
     raise unsupported(
         model,
         "expected a concept, a path, or a tree model of scikit-learn, XGBoost, LightGBM, "

@@ -12,7 +12,7 @@ from scipy.sparse import csr_matrix
 from xgboost import XGBClassifier, XGBRanker, XGBRegressor
 
 import robustsat as rs
-from robustsat.models import lightgbm_reader
+from robustsat.models.boosters import lightgbm_reader
 from tests.models.test_boosters import assert_reproduces, hard_rows
 from tests.zoo_boosters import cat, codes, frame, gaps, grid, lgb, reals, xgb
 

@@ -26,8 +26,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import robustsat as rs
-from robustsat.models import ubjson
-from robustsat.models.boosters import parsed_float32
+from robustsat.models.boosters import ubjson
+from robustsat.models.boosters.common import parsed_float32
 from robustsat.models.goals import FixedPoint
 from robustsat.models.probe import probe_rows
 from tests.models.test_boosters import assert_reproduces, fitted

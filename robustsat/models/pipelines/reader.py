@@ -15,10 +15,10 @@ from robustsat.columns import Categories, Columns
 from robustsat.errors import UnsupportedModel
 from robustsat.models.build import FLOAT32_LIMIT
 from robustsat.models.ensemble import Ensemble
-from robustsat.models.frames import names_of
-from robustsat.models.pipeline_front import Front, Survey
-from robustsat.models.pipeline_splits import Rewriter
-from robustsat.models.wires import Chains, Table, Tracer, Wire, supported_kind
+from robustsat.models.pipelines.front import Front, Survey
+from robustsat.models.pipelines.splits import Rewriter
+from robustsat.models.pipelines.wires import Chains, Table, Tracer, Wire, supported_kind
+from robustsat.models.scikit.live import names_of
 
 # A column that the pipeline drops may hold anything, such as a name.
 _IGNORED = Categories(("",), allows_unseen=True)

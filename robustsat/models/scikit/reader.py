@@ -21,12 +21,11 @@ from robustsat.models.build import (
     renumbered,
 )
 from robustsat.models.ensemble import Ensemble
-from robustsat.models.frames import names_of
 from robustsat.models.origin import unsupported
 from robustsat.models.rules import FirstMaximum, Mean, Rule, Threshold
-from robustsat.models.sklearn_histogram import read_histogram
-from robustsat.models.sklearn_live import call, forest_sums, snapshot
-from robustsat.models.wrappers import require_fitted, sklearn_name
+from robustsat.models.scikit.histogram import read_histogram
+from robustsat.models.scikit.live import call, forest_sums, names_of, snapshot
+from robustsat.models.scikit.wrappers import require_fitted, sklearn_name
 
 _TREES = (
     "DecisionTreeClassifier",

@@ -11,9 +11,9 @@ import lightgbm
 import numpy as np
 
 from robustsat.errors import InputError
-from robustsat.models.boosters import Predictor, with_live
+from robustsat.models.boosters.common import Predictor, with_live
+from robustsat.models.boosters.lightgbm_format import ensemble_from_text
 from robustsat.models.ensemble import Ensemble
-from robustsat.models.lightgbm_format import ensemble_from_text
 from robustsat.models.origin import unsupported
 
 

@@ -17,7 +17,7 @@ from robustsat.arrays import FLOAT64_MAX, Floats, Ints, last_float_where
 from robustsat.columns import is_missing
 from robustsat.errors import InputError
 from robustsat.models.origin import unsupported
-from robustsat.models.wrappers import require_fitted, sklearn_name, steps_of
+from robustsat.models.scikit.wrappers import require_fitted, sklearn_name, steps_of
 
 
 class Scaling(NamedTuple):

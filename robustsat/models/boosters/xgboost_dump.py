@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from robustsat.columns import Columns, abbreviate
 from robustsat.errors import InputError, UnsupportedModel
-from robustsat.models.boosters import checked_count, checked_names, numbers, parsed_float32
+from robustsat.models.boosters.common import checked_count, checked_names, numbers, parsed_float32
+from robustsat.models.boosters.xgboost_objectives import classifies, rule_of
 from robustsat.models.build import FLOAT32_LIMIT, Nodes, build_concatenated, float32_cuts
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.rules import Link
 from robustsat.models.trees import LEAF
-from robustsat.models.xgboost_objectives import classifies, rule_of
 
 _Row = tuple[Any, Any, int, int, bool]
 _POSITION = re.compile(r"f[0-9]+")

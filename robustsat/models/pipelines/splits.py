@@ -13,9 +13,9 @@ from robustsat.columns import Categories, Columns
 from robustsat.errors import UnsupportedModel
 from robustsat.models.build import Nodes, build_concatenated, category_cuts
 from robustsat.models.ensemble import Ensemble
-from robustsat.models.pipeline_front import Survey
+from robustsat.models.pipelines.front import Survey
+from robustsat.models.pipelines.wires import Chains, Wire
 from robustsat.models.trees import LEAF, Trees
-from robustsat.models.wires import Chains, Wire
 
 
 class Rewriter:

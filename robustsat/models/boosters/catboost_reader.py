@@ -12,8 +12,8 @@ import catboost
 import numpy as np
 
 from robustsat.errors import InputError
-from robustsat.models.boosters import with_live
-from robustsat.models.catboost_format import ensemble_from_json
+from robustsat.models.boosters.catboost_format import ensemble_from_json
+from robustsat.models.boosters.common import with_live
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.origin import unsupported
 

@@ -13,10 +13,9 @@ from robustsat.arrays import Floats, Ints
 from robustsat.columns import Categories, Columns
 from robustsat.models.build import Nodes, build_concatenated, category_cuts, renumbered
 from robustsat.models.ensemble import Ensemble
-from robustsat.models.frames import as_input, names_of
 from robustsat.models.origin import unsupported
 from robustsat.models.rules import FirstMaximum, Link, Mean, Rule, Threshold
-from robustsat.models.sklearn_live import call
+from robustsat.models.scikit.live import as_input, call, names_of
 from robustsat.models.trees import LEAF
 
 

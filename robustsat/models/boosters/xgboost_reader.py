@@ -10,12 +10,12 @@ import numpy as np
 import xgboost
 
 from robustsat.errors import InputError
-from robustsat.models import ubjson
-from robustsat.models.boosters import with_live
+from robustsat.models.boosters import ubjson
+from robustsat.models.boosters.common import with_live
+from robustsat.models.boosters.xgboost_format import Wrapper, ensemble_from_model
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.origin import library_class, unsupported
 from robustsat.models.rules import Link, Rule, Softmax, Threshold
-from robustsat.models.xgboost_format import Wrapper, ensemble_from_model
 
 
 def read(model: Any) -> Ensemble:

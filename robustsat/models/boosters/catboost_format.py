@@ -11,7 +11,7 @@ from robustsat.arrays import Floats, Ints
 from robustsat.columns import Columns
 from robustsat.errors import InputError, UnsupportedModel
 from robustsat.models import rules
-from robustsat.models.boosters import checked_count, checked_names, numbers, parsed_float32
+from robustsat.models.boosters.common import checked_count, checked_names, numbers, parsed_float32
 from robustsat.models.build import Nodes, build_concatenated, float32_cuts
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.trees import LEAF

@@ -14,8 +14,9 @@ import numpy as np
 from robustsat.arrays import Floats, Ints
 from robustsat.columns import Categories, Columns
 from robustsat.errors import InputError, UnsupportedModel
-from robustsat.models import boosters, rules
-from robustsat.models.boosters import checked_count
+from robustsat.models import rules
+from robustsat.models.boosters import common
+from robustsat.models.boosters.common import checked_count
 from robustsat.models.build import Nodes, build_concatenated
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.trees import LEAF
@@ -196,7 +197,7 @@ def _read_columns(
     header: Fields, footer: str, code_sets: dict[int, list[int]], feature: Ints
 ) -> Columns:
     count = checked_count(int(header["max_feature_idx"]) + 1, "features")
-    names = boosters.checked_names(header["feature_names"].split(" "), count)
+    names = common.checked_names(header["feature_names"].split(" "), count)
     mentioned: dict[int, set[int]] = defaultdict(set)
     for column, info in zip(range(count), header["feature_infos"].split(), strict=True):
         if info != "none" and not info.startswith("["):
@@ -222,7 +223,7 @@ def _categories(mentioned: dict[int, set[int]], footer: str) -> dict[int, Catego
     _, found, listing = footer.rpartition("\npandas_categorical:")
     stored = json.loads(listing) if found else None
     if not stored:
-        return {column: boosters.coded_categories(codes) for column, codes in mentioned.items()}
+        return {column: common.coded_categories(codes) for column, codes in mentioned.items()}
     # The model lists the DataFrame's categories without saying which columns had them.
     pairs = list(zip(mentioned, stored, strict=False))
     if len(stored) != len(mentioned) or any(
@@ -232,7 +233,7 @@ def _categories(mentioned: dict[int, set[int]], footer: str) -> dict[int, Catego
             "this LightGBM model does not record which columns its pandas categories belong to: "
             "give every categorical feature, and no other, an unordered category dtype"
         )
-    return {column: boosters.named_categories(names, True) for column, names in pairs}
+    return {column: common.named_categories(names, True) for column, names in pairs}
 
 
 def _special_cuts(
@@ -243,8 +244,8 @@ def _special_cuts(
     if columns.categories and np.isin(nodes.feature[is_numeric], list(columns.categories)).any():
         raise UnsupportedModel("a LightGBM column with both thresholds and sets of categories")
     holed = np.flatnonzero(is_numeric & (kinds >> 2 == _ZERO_OR_NAN))
-    cuts = boosters.hole_cuts(holed, nodes.threshold, nodes.nan_left, _ZERO_HOLE)
+    cuts = common.hole_cuts(holed, nodes.threshold, nodes.nan_left, _ZERO_HOLE)
     for node, codes in code_sets.items():
         column = columns.categories[int(nodes.feature[node])]
-        cuts[node] = boosters.set_cuts(codes, column, go_left=True)
+        cuts[node] = common.set_cuts(codes, column, go_left=True)
     return cuts

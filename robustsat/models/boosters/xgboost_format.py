@@ -13,13 +13,13 @@ import numpy as np
 from robustsat.arrays import FLOAT64_MAX, Floats, Ints
 from robustsat.columns import Categories, Columns
 from robustsat.errors import InputError, UnsupportedModel
-from robustsat.models import boosters
-from robustsat.models.boosters import checked_count, numbers, parsed_float32
+from robustsat.models.boosters import common
+from robustsat.models.boosters.common import checked_count, numbers, parsed_float32
+from robustsat.models.boosters.xgboost_objectives import base_margin, classifies, rule_of
 from robustsat.models.build import FLOAT32_LIMIT, Nodes, build_concatenated, float32_cuts
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.rules import Link
 from robustsat.models.trees import LEAF
-from robustsat.models.xgboost_objectives import base_margin, classifies, rule_of
 
 Json = dict[str, Any]
 _CODE_LIMIT = 2**24  # XGBoost takes larger codes as unseen
@@ -211,18 +211,16 @@ def _read_columns(
         if not 0 <= feature < count:
             raise InputError(f"got the categorical feature {feature}; expected 0 to {count - 1}")
         if stored and len(stored[feature]["values"]):
-            categories[feature] = boosters.named_categories(_category_names(stored[feature]), False)
+            categories[feature] = common.named_categories(_category_names(stored[feature]), False)
         else:
-            categories[feature] = boosters.coded_categories(
-                mentioned.get(feature, set()) | sentinel
-            )
+            categories[feature] = common.coded_categories(mentioned.get(feature, set()) | sentinel)
     if categories and names and "cats" not in model:
         raise UnsupportedModel("XGBoost before 3.1 does not record a DataFrame's categories")
     return Columns.numeric(
         count,
         FLOAT64_MAX if wrapper else FLOAT32_LIMIT,  # a DMatrix refuses what casts to infinity
         allows_nan=True,
-        names=boosters.checked_names(names, count) if names else None,
+        names=common.checked_names(names, count) if names else None,
         categories=categories,
     )
 
@@ -252,12 +250,12 @@ def _special_cuts(
         raise UnsupportedModel("an XGBoost column with both thresholds and sets of categories")
     if not math.isnan(missing):
         hole = float(float32_cuts(missing, strict=True)), float(float32_cuts(missing))
-        cuts = boosters.hole_cuts(np.flatnonzero(is_numeric), nodes.threshold, nodes.nan_left, hole)
+        cuts = common.hole_cuts(np.flatnonzero(is_numeric), nodes.threshold, nodes.nan_left, hole)
     for node, codes in code_sets.items():
         column = categories[int(nodes.feature[node])]
         if _is_a_code(missing, column):
             codes = codes - {int(missing)} if nodes.nan_left[node] else codes | {int(missing)}
-        cuts[node] = boosters.set_cuts(codes, column, go_left=False)
+        cuts[node] = common.set_cuts(codes, column, go_left=False)
     return cuts
 
 

@@ -1,0 +1,1 @@
+"""scikit-learn's trees and ensembles, and the objects that wrap them."""
