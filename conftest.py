@@ -1,9 +1,14 @@
 """Settings for the tests and for the examples in docs and docstrings."""
 
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+# The models are tiny, and the spinning threads of parallel test workers would starve each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

@@ -38,7 +38,9 @@ def robustsat(arguments: str) -> int:
 
 write_inputs()
 sys.exit(
-    robustsat("train train.csv --label species --threat threat.toml --max-depth 2 --output model.json")
+    robustsat(
+        "train train.csv --label species --threat threat.toml --max-depth 2 --output model.json"
+    )
     or robustsat(
         "audit model.json test.csv --label species --threat threat.toml "
         "--fail-under 0.85 --html report.html"
