@@ -15,7 +15,7 @@ import xgboost
 
 import robustsat as rs
 from tests import zoo_boosters, zoo_sklearn
-from tests.oracle import Axis, down, find_cuts
+from tests.oracle import Axis, down, find_cuts, up
 from tests.zoo_synthetic import CUTS, LARGEST, LEAVES, Synthetic, concept, pick
 
 BIT = Axis([down(1)], 0.0, 1.0)  # its two cells start at 0 and at 1
@@ -111,27 +111,33 @@ def fitted(make, rng):
 
     subject = Subject(loaded, lambda rows: call(decide, rows)[:, 0], [], values)
     contexts = np.array([subject.oracle_row(row) for row in np.asarray(X, dtype=object)])
-    contexts = np.vstack([contexts, rng.permuted(contexts, axis=0)])
     ends = list(zip(columns.lower.tolist(), columns.upper.tolist(), strict=True))
     lines = {
         column: [*_landmarks(contexts[:, column]), *ends[column]]
         for column in range(len(columns))
         if column not in values
     }
+
+    def axis(column, cuts):
+        has_nan = bool(columns.allows_nan[column])
+        if column not in values:
+            return Axis(cuts[column], *ends[column], has_nan)
+        last, known = len(values[column]) - 1, len(columns.categories[column].values)
+        return Axis([down(k + 1) for k in range(last)], 0, last, has_nan, known)
+
+    # A cut may show only in a combination of cells that no training row has, so look twice.
     cuts = find_cuts(partial(call, scores), contexts, lines)
-    for column, has_nan in enumerate(columns.allows_nan.tolist()):
-        if column in values:
-            last, known = len(values[column]) - 1, len(columns.categories[column].values)
-            subject.axes.append(Axis([down(k + 1) for k in range(last)], 0, last, has_nan, known))
-        else:
-            subject.axes.append(Axis(cuts[column], *ends[column], has_nan))
-    return subject
+    contexts = np.column_stack([rng.choice(axis(c, cuts).samples(), 200) for c in range(len(ends))])
+    lines = {c: [*lines[c], *found, *map(up, found)] for c, found in cuts.items()}
+    more = find_cuts(partial(call, scores), contexts, lines)
+    cuts = {column: sorted({*found, *more[column]}) for column, found in cuts.items()}
+    return subject._replace(axes=[axis(column, cuts) for column in range(len(ends))])
 
 
 def _landmarks(cells):
-    """Zero and one are common sentinels."""
+    """Zero and one are common sentinels, so they and their surroundings are looked at too."""
     seen = np.unique(cells[~np.isnan(cells)])
-    return [*seen[:: math.ceil(len(seen) / 16)].tolist(), 0.0, 1.0]
+    return [*seen[:: math.ceil(len(seen) / 16)].tolist(), -1e-3, 0.0, 1e-3, 0.999, 1.0, 1.001]
 
 
 def groot(rng, forest):
