@@ -1,5 +1,6 @@
 """Numba, imported late and configured once."""
 
+import hashlib
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -8,12 +9,19 @@ from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_PACKAGE = Path(__file__).parent
+_SHARED_SOURCES = ("__init__.py", "decimals.py", "jit.py")  # the first holds the version
+_CACHED = "they are cached for later"
+_NOT_CACHED = "to keep them for later, set NUMBA_CACHE_DIR to a writable folder"
+
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It is cached on disk and releases the GIL."""
     import numba
 
     _announce_compilation()
+    # Numba names a cache file after its kernel, and watches only the kernel's own source file.
+    function.__qualname__ += f"_{_fingerprint(Path(function.__code__.co_filename).parent)}"
     try:
         compiled = numba.njit(function, cache=True, nogil=True, error_model="numpy")
     except RuntimeError:  # neither the installation nor the user's cache folder is writable
@@ -21,17 +29,21 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def subkernel(function: Function) -> Function:
+def subkernel(function: Function, **extra: Any) -> Function:
     """Compile a function that only kernels call, and that neither allocates nor returns an array.
 
     Without wrappers and reference counts it compiles sooner, and passing named tuples of
-    arrays costs nothing. Numba's cache does not notice an edit to a subkernel in another
-    file than its kernel: delete `__pycache__` after one.
+    arrays costs nothing.
     """
     import numba
 
     options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, numba.njit(function, error_model="numpy", **options))
+    return cast(Function, numba.njit(function, error_model="numpy", **options, **extra))
+
+
+def innermost(function: Function) -> Function:
+    """A short subkernel in a hot loop, which LLVM must inline: passing its arrays costs more."""
+    return subkernel(function, forceinline=True)
 
 
 def inlined(function: Function) -> Function:
@@ -45,6 +57,15 @@ def inlined(function: Function) -> Function:
 
 
 @cache
+def _fingerprint(folder: Path) -> str:
+    """A digest of the code that a folder's kernels compile, so that none outlives an upgrade."""
+    shared = [(_PACKAGE / name).read_bytes() for name in _SHARED_SOURCES]
+    own = [path.read_bytes() for path in sorted(folder.glob("*.py"))]
+    compiled = [source for source in own if b"robustsat.jit" in source]
+    return hashlib.sha256(b"".join(shared + compiled)).hexdigest()[:12]
+
+
+@cache
 def _announce_compilation() -> None:
     """Explain the pause, once, when Numba starts on one of our kernels."""
     from numba.core import event
@@ -53,10 +74,12 @@ def _announce_compilation() -> None:
         announced = False
 
         def on_start(self, started: Any) -> None:
-            source = Path(started.data["dispatcher"].py_func.__code__.co_filename)
-            if not self.announced and source.is_relative_to(Path(__file__).parent):
+            dispatcher = started.data["dispatcher"]
+            source = Path(dispatcher.py_func.__code__.co_filename)
+            if not self.announced and source.is_relative_to(_PACKAGE):
                 self.announced = True
-                print("robustsat: compiling kernels; they are cached for later", file=sys.stderr)
+                later = _CACHED if dispatcher.stats.cache_path else _NOT_CACHED
+                print(f"robustsat: compiling kernels; {later}", file=sys.stderr)
 
         def on_end(self, ended: Any) -> None:
             pass

@@ -3,7 +3,7 @@
 The current point is each feature's cell `at`. `state.total` and `state.spent` always match it.
 """
 
-from robustsat.jit import subkernel
+from robustsat.jit import innermost, subkernel
 from robustsat.search.forest import Forest, Records
 from robustsat.search.problem import SHARE_LIMIT, Grid, Reach
 
@@ -13,7 +13,7 @@ def succeeds(state: Records) -> bool:
     return state.total >= state.accept and state.spent <= state.accept_share
 
 
-@subkernel
+@innermost
 def _child(forest: Forest, split: Records, cell: int, cells: Records) -> int:
     if split.boundary >= 0:
         return split.right if cell >= split.boundary else split.left
@@ -23,7 +23,7 @@ def _child(forest: Forest, split: Records, cell: int, cells: Records) -> int:
     return split.right if goes_right else split.left
 
 
-@subkernel
+@innermost
 def _follow(forest: Forest, state: Records, reach: Reach, grid: Grid, tree: Records) -> None:
     """Walk the point down a tree, and note the slots on its path."""
     state.stamp += 1

@@ -1,6 +1,6 @@
 """Divide each slot's leaves into blocks. Only the dual bound needs them; the attack does not."""
 
-from robustsat.jit import subkernel
+from robustsat.jit import innermost, subkernel
 from robustsat.search.cells import cell_above
 from robustsat.search.forest import Forest, Records
 from robustsat.search.problem import Grid, Reach, Scratch
@@ -24,7 +24,7 @@ def make_blocks(forest: Forest, state: Records, reach: Reach, grid: Grid, scratc
     state.work += 4 * state.splits
 
 
-@subkernel
+@innermost
 def _divide_leaves(
     forest: Forest, state: Records, reach: Reach, grid: Grid, scratch: Scratch, slot: Records
 ) -> None:
@@ -85,7 +85,7 @@ def _add_runs_of_set(
         start = end
 
 
-@subkernel
+@innermost
 def _add_overlaps(state: Records, runs: Records, side: Records, first: int, end: int) -> None:
     """Add the parts of a side's runs that lie among these segments."""
     for r in range(side.first_run, side.end_run):

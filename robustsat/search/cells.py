@@ -4,7 +4,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from robustsat.arrays import Ints
-from robustsat.jit import subkernel
+from robustsat.jit import innermost, subkernel
 from robustsat.search.ball import above, share_of
 from robustsat.search.forest import Forest, Records
 from robustsat.search.problem import ALIVE, Grid, Reach, Scratch
@@ -12,10 +12,15 @@ from robustsat.search.problem import ALIVE, Grid, Reach, Scratch
 
 @subkernel
 def mark_cuts(forest: Forest, state: Records, reach: Reach, used_ranks: Ints) -> None:
-    for s in range(state.splits):
-        detail = forest.details[reach.splits[s].node]
-        for c in range(detail.first_cut, detail.end_cut):
-            cut = forest.cuts[c]
+    """Mark the cuts that lie in the box. A split with one cut and two open sides has it there."""
+    for split in reach.splits[: state.splits]:  # on its own, this loop overlaps its cache misses
+        detail = forest.details[split.node]
+        split.rank, split.cut = detail.rank, detail.first_cut
+    for split in reach.splits[: state.splits]:
+        if split.rank >= 0:
+            used_ranks[split.rank >> 6] |= 1 << (split.rank & 63)
+            continue
+        for cut in forest.cuts[split.cut : forest.details[split.node].end_cut]:
             if reach.spans[cut.feature].low <= cut.value < reach.spans[cut.feature].high:
                 used_ranks[cut.rank >> 6] |= 1 << (cut.rank & 63)
 
@@ -73,7 +78,7 @@ def price_cells(variables: Records, state: Records, spans: Records, grid: Grid) 
                 grid.cells[cell].share = share_of(state, variable.nominal, distance)
 
 
-@subkernel
+@innermost
 def cell_above(forest: Forest, cut: int, span: Records, feature: Records, scratch: Scratch) -> int:
     """The first of a feature's cells that lies above a cut, which may be outside the box."""
     if forest.cuts[cut].value < span.low:

@@ -11,7 +11,7 @@ their sum with the price and the constant. A slot that has died counts as λ = 0
 
 import numpy as np
 
-from robustsat.jit import subkernel
+from robustsat.jit import innermost, subkernel
 from robustsat.search.forest import Records
 from robustsat.search.problem import ALIVE, DEAD, SHARE_LIMIT, SURE_SHARE, Grid
 
@@ -66,7 +66,7 @@ def collect_marginals(state: Records, grid: Grid, feature: Records) -> int:
     return voters
 
 
-@subkernel
+@innermost
 def _set_marginals(grid: Grid, slot: Records) -> None:
     """Give each segment the best score of a leaf that accepts it, less the slot's own term."""
     segments = grid.segments
@@ -117,7 +117,7 @@ def _part(total: int, voters: int) -> int:
     return int(total / voters) + 1 + (abs(total) >> 51)
 
 
-@subkernel
+@innermost
 def _rank_cells(cells: Records, feature: Records) -> None:
     """Find the best cell, the cheapest among equals, and the running maxima from both ends."""
     best = DEAD
@@ -131,7 +131,7 @@ def _rank_cells(cells: Records, feature: Records) -> None:
         cells[c].best_from_here = best
 
 
-@subkernel
+@innermost
 def _best_total(cells: Records, segment: Records) -> int:
     """The greatest total in a segment. The running maxima cap it, so the scan can stop early."""
     first, last = cells[segment.first_cell], cells[segment.end_cell - 1]
@@ -145,7 +145,7 @@ def _best_total(cells: Records, segment: Records) -> int:
     return best
 
 
-@subkernel
+@innermost
 def update_scores(state: Records, grid: Grid, slot: Records) -> None:
     """Bring a slot's blocks, and their leaves' scores, into line with its multipliers."""
     for b in range(slot.first_block, slot.end_block):

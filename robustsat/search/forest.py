@@ -20,8 +20,8 @@ def record(**fields: str) -> np.dtype:
 
 # The right child follows the left one. `cut` is NaN unless the node has exactly one.
 NODE = record(cut="f8", feature="i4", left="i4")
-# Leaves of one kind have identical values.
-DETAIL = record(first_cut="i4", end_cut="i4", kind="i4", nan_left="?")
+# `rank` is that of its only cut, or -1. Leaves of one kind have identical values.
+DETAIL = record(first_cut="i4", end_cut="i4", rank="i4", kind="i4", nan_left="?")
 # `rank` orders the distinct cuts by feature and then by value.
 CUT = record(value="f8", feature="i4", rank="i4")
 VARIABLE = record(down="f8", up="f8", lower="f8", upper="f8", integer="?", nominal="?")
@@ -54,6 +54,8 @@ def pack_forest(trees: Trees, kinds: Ints, space: Space) -> tuple[Forest, Ints]:
     cuts = np.zeros(len(trees.cuts), CUT)
     cuts["value"], cuts["feature"] = trees.cuts, trees.feature_of_cut()
     cuts["rank"], representatives = _ranks(cuts["feature"], cuts["value"])
+    details["rank"] = -1
+    details["rank"][plain] = cuts["rank"][details["first_cut"][plain]]
     return Forest(nodes, details, cuts, cuts[representatives]), origin
 
 

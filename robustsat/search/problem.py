@@ -56,6 +56,7 @@ LEAF_RECORD = record(gain="i8", extra_share="f8", node="i4", died="i4")
 # A child is a split's number, or ~leaf. `boundary` is the first cell on the right; -1 for a set.
 SPLIT = record(
     feature="i4", boundary="i4", left="i4", right="i4", slot="i4", node="i4", tree="i4",
+    rank="i4", cut="i4",  # as in its node's details
     first_leaf="i4", middle_leaf="i4", end_leaf="i4",
 )  # fmt: skip
 FEATURE = record(

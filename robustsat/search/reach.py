@@ -7,7 +7,7 @@ a leaf. Edge t starts at the root of the t-th tree, and a split's two edges come
 import numpy as np
 
 from robustsat.arrays import Ints
-from robustsat.jit import subkernel
+from robustsat.jit import innermost, subkernel
 from robustsat.models.trees import LEAF
 from robustsat.search.ball import share_of
 from robustsat.search.forest import Forest, Records
@@ -26,8 +26,11 @@ def walk_trees(
     queue, edges = walk.queue, walk.edges
     for t in range(len(roots)):
         queue[t].node, queue[t].edge, edges[t].tree, edges[t].paid_edge = roots[t], t, t, -1
-    budgeted, position, queued, fresh = state.budgeted, 0, len(roots), len(roots)
+    budgeted, position, wave_end, queued, fresh = state.budgeted, 0, 0, len(roots), len(roots)
     while position < queued:
+        if position == wave_end:
+            wave_end = queued
+            _glide(forest.nodes, spans, queue[position:queued])
         node, edge = queue[position].node, queue[position].edge
         here = forest.nodes[node]
         span = spans[np.uint32(here.feature + (here.feature == LEAF))]
@@ -48,6 +51,20 @@ def walk_trees(
 
 
 @subkernel
+def _glide(nodes: Records, spans: Records, wave: Records) -> None:
+    """Take forced turns in place, while most visits have one. These steps overlap best of all."""
+    moved = len(wave)
+    while 2 * moved >= len(wave):
+        moved = 0
+        for visit in wave:
+            here = nodes[visit.node]
+            span = spans[np.uint32(here.feature + (here.feature == LEAF))]
+            left, right = span.low <= here.cut, span.high > here.cut
+            visit.node += (left ^ right) * (here.left + right - np.int64(visit.node))
+            moved += left ^ right
+
+
+@innermost
 def _open_sides(
     forest: Forest, variables: Records, state: Records, span: Records, edges: Records,
     node: int, edge: int, fresh: int,
@@ -70,7 +87,7 @@ def _open_sides(
     return crosses or not home_right, crosses or home_right
 
 
-@subkernel
+@innermost
 def _pay(edges: Records, paid_edge: int, away: int, variable: int, share: float) -> bool:
     """Can the path afford to take the edge `away`? It pays for each variable's furthest move."""
     spent, paid, earlier = edges[paid_edge].spent if paid_edge >= 0 else 0.0, 0.0, paid_edge

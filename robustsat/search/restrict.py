@@ -5,7 +5,7 @@ A deletion is stamped with the depth of the branch, so backtracking only has to 
 
 import numpy as np
 
-from robustsat.jit import subkernel
+from robustsat.jit import innermost, subkernel
 from robustsat.search.dual import collect_marginals
 from robustsat.search.forest import Records
 from robustsat.search.problem import ALIVE, SHARE_LIMIT, Grid, Reach
@@ -72,7 +72,7 @@ def _refresh_segments(grid: Grid, feature: Records) -> bool:
     return live > 0
 
 
-@subkernel
+@innermost
 def _check_slot(state: Records, reach: Reach, grid: Grid, feature: Records, slot: Records) -> None:
     segments, live_segments, restricts = grid.segments, 0, False
     for g in range(slot.first_segment, slot.end_segment):
@@ -94,7 +94,7 @@ def _check_slot(state: Records, reach: Reach, grid: Grid, feature: Records, slot
     state.work += slot.end_block - slot.first_block
 
 
-@subkernel
+@innermost
 def _has_live_leaf(leaves: Records, owner: Records) -> bool:
     leaf = owner.first_leaf
     while leaf < owner.end_leaf and leaves[leaf].died != ALIVE:
@@ -102,7 +102,7 @@ def _has_live_leaf(leaves: Records, owner: Records) -> bool:
     return leaf < owner.end_leaf
 
 
-@subkernel
+@innermost
 def _support(grid: Grid, block: Records) -> int:
     """Mark the segments that a block accepts, and count the live ones."""
     accepted = 0
@@ -151,7 +151,7 @@ def _delete_costly_leaves(state: Records, reach: Reach, left: float) -> None:
                 _delete(state, reach.leaves[leaf], reach.trees[t])
 
 
-@subkernel
+@innermost
 def _charge_leaves(leaves: Records, grid: Grid, feature: Records, slot: Records) -> None:
     """Shares rise away from x, so the cheapest cell of a run is its nearest."""
     for b in range(slot.first_block, slot.end_block):
@@ -214,7 +214,7 @@ def choose_boundary(state: Records, grid: Grid) -> int:
     return chosen
 
 
-@subkernel
+@innermost
 def _add_tension(cells: Records, segments: Records, slot: Records) -> None:
     """At each cut with live segments on both sides, compare the best multiplier of each side."""
     nothing = -(2**62)

@@ -1,7 +1,7 @@
 """Group the splits into slots, and cut each slot into segments."""
 
 from robustsat.arrays import Ints
-from robustsat.jit import subkernel
+from robustsat.jit import innermost, subkernel
 from robustsat.search.cells import cell_above
 from robustsat.search.forest import Forest, Records
 from robustsat.search.problem import ALIVE, Grid, Reach, Scratch
@@ -9,7 +9,8 @@ from robustsat.search.problem import ALIVE, Grid, Reach, Scratch
 
 @subkernel
 def make_slots(forest: Forest, state: Records, reach: Reach, grid: Grid, scratch: Scratch) -> None:
-    _sort_splits_by_feature(forest, state, reach, grid.features, scratch.by_feature)
+    _locate_splits(forest.nodes, state, reach, grid.cells, scratch.cell_above)
+    _sort_splits_by_feature(state, reach, grid.features, scratch.by_feature)
     state.slots = state.segments = first = 0
     for f in range(state.features):
         feature = grid.features[f]
@@ -30,13 +31,21 @@ def make_slots(forest: Forest, state: Records, reach: Reach, grid: Grid, scratch
 
 
 @subkernel
-def _sort_splits_by_feature(
-    forest: Forest, state: Records, reach: Reach, features: Records, order: Ints
+def _locate_splits(
+    nodes: Records, state: Records, reach: Reach, cells: Records, cell_above: Ints
 ) -> None:
+    for split in reach.splits[: state.splits]:
+        if split.rank >= 0:
+            split.boundary = cell_above[split.rank]
+            split.feature = cells[split.boundary].feature
+        else:
+            split.boundary, split.feature = -1, reach.spans[nodes[split.node].feature].feature
+
+
+@subkernel
+def _sort_splits_by_feature(state: Records, reach: Reach, features: Records, order: Ints) -> None:
     """A stable counting sort. It leaves the end of each feature's splits in `splits`."""
-    for s in range(state.splits):
-        split = reach.splits[s]
-        split.feature = reach.spans[forest.nodes[split.node].feature].feature
+    for split in reach.splits[: state.splits]:
         features[split.feature].splits += 1
     start = 0
     for f in range(state.features):
@@ -47,7 +56,7 @@ def _sort_splits_by_feature(
         feature.splits += 1
 
 
-@subkernel
+@innermost
 def _list_boundaries(
     forest: Forest, state: Records, reach: Reach, grid: Grid, scratch: Scratch, feature: Records
 ) -> int:
@@ -55,18 +64,20 @@ def _list_boundaries(
     slot, span, count = grid.slots[state.slots], reach.spans[feature.variable], 0
     for position in range(slot.first_split, slot.end_split):
         split = reach.splits[scratch.by_feature[position]]
-        split.slot, split.boundary, detail = state.slots, -1, forest.details[split.node]
-        for cut in range(detail.first_cut, detail.end_cut):
+        split.slot = state.slots
+        if split.boundary >= 0:
+            scratch.boundaries[count], grid.cells[split.boundary].cut = split.boundary, split.cut
+            count += 1
+            continue
+        for cut in range(split.cut, forest.details[split.node].end_cut):
             cell = cell_above(forest, cut, span, feature, scratch)
             if feature.first_cell < cell < feature.end_cell:
                 scratch.boundaries[count], grid.cells[cell].cut = cell, cut
                 count += 1
-        if detail.end_cut == detail.first_cut + 1:
-            split.boundary = scratch.boundaries[count - 1]
     return count
 
 
-@subkernel
+@innermost
 def _make_segments(
     state: Records, grid: Grid, feature: Records, boundaries: Ints, count: int
 ) -> None:
@@ -84,7 +95,7 @@ def _make_segments(
     slot.end_segment = state.segments
 
 
-@subkernel
+@innermost
 def _sort(values: Ints, count: int) -> None:
     """Shell sort: Numba's own sort allocates, and is slow to compile."""
     gap = count
