@@ -20,6 +20,8 @@ MAX_FILE_BYTES = 2**30
 def atomic_writer(path: PathLike) -> Iterator[IO[bytes]]:
     """Yield a binary file that replaces `path` only if the block succeeds."""
     final = Path(path).resolve()
+    if final.exists() and not final.is_file():  # replacing a device or a pipe would destroy it
+        raise InputError(f"cannot write {path}: it is not a regular file")
     draft = final.with_name(f".{final.name}.{uuid.uuid4().hex[:8]}.part")
     try:
         with draft.open("xb") as file:
@@ -29,6 +31,10 @@ def atomic_writer(path: PathLike) -> Iterator[IO[bytes]]:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(final)
+    except OSError as error:
+        if error.filename == str(draft):
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        raise
     finally:
         draft.unlink(missing_ok=True)
 
