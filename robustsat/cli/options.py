@@ -64,6 +64,7 @@ class Models:
     base_margin: float | None
     objective: str | None
     n_features: int | None
+    float_columns: bool
     target_path: Path | None = None
 
     @cached_property
@@ -71,6 +72,7 @@ class Models:
         return load(
             self.model_path, allow_pickle=self.allow_pickle, base_margin=self.base_margin,
             objective=self.objective, n_features=self.n_features,
+            float_columns=self.float_columns or None,
         )  # fmt: skip
 
     @cached_property
@@ -92,6 +94,8 @@ _LOADING = (
     click.option("--base-margin", type=float, metavar="M", help="What an XGBoost dump omits."),
     click.option("--objective", metavar="NAME", help="Likewise."),
     click.option("--n-features", type=click.IntRange(1), metavar="N", help="Likewise."),
+    click.option("--float-columns", is_flag=True,
+                 help="An XGBoost dump's model was fitted on floats, so no threshold is rounded."),
 )  # fmt: skip
 _TARGET = click.option(
     "--target", "target_path", type=FILE, metavar="MODEL",

@@ -55,6 +55,8 @@ def train(
     from robustsat.train import GrootForest, GrootTree
 
     check_outputs([output], [data, stated.path])
+    if stated.norm is None:
+        raise InputError("expected the attacker's reach: --linf E, or linf in --threat")
     if refine and trees > 1:
         raise InputError("got --refine with --trees; it improves single trees only")
     table = Table(data, None, reading)

@@ -154,6 +154,16 @@ def test_train_keeps_whole_labels_and_refuses_gaps(command):
     Path("d.csv").write_text("a,a,y\n0.1,0.2,3\n")
     assert "more than one column named 'a'" in command(line).error
     assert "expected --label" in command("train data.csv --linf 1 --output m.json").error
+    assert "--linf E" in command("train data.csv --label risk --output m.json").error
+
+
+def test_a_dump_with_whole_thresholds_needs_the_word_that_its_columns_are_floats(command):
+    leaves = [{"nodeid": 1, "leaf": -1.0}, {"nodeid": 2, "leaf": 1.0}]
+    split = {"split": "age", "split_condition": 2, "yes": 1, "no": 2, "missing": 2}
+    Path("dump.json").write_text(json.dumps([{"nodeid": 0, **split, "children": leaves}]))
+    line = "certify dump.json --base-margin 0 --point 1.5 --linf 0.25"
+    assert "float" in command(line).error
+    assert command(line, "--float-columns").status == 0
 
 
 def test_the_demo_shows_that_the_robust_tree_is_more_robust(command):
