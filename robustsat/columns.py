@@ -29,6 +29,8 @@ class Categories:
     allows_unseen: bool = False  # then any other value has the position len(values)
     whole_numbers: bool = False  # the library truncates codes, so a fraction is not "unseen"
     none_is_missing: bool = True  # scikit-learn's encoders take None for a value like any other
+    # In an array the library reads positions, so a value that could be one is not "unseen".
+    has_codes: bool = field(default=False, compare=False)
 
     @cached_property
     def _positions(self) -> dict[Hashable, int]:
@@ -42,7 +44,9 @@ class Categories:
     def unseen(self) -> Hashable:
         """A value that is not among `values`, of their kind."""
         if self.are_numbers:
-            return next(number for number in count() if number not in self._positions)
+            return next(
+                number for number in count(len(self.values)) if number not in self._positions
+            )
         names = ("unseen" + "_" * length for length in count())
         return next(name for name in names if name not in self._positions)
 
@@ -52,18 +56,16 @@ class Categories:
             return self._positions[value]
         if is_missing(value) and (value is not None or self.none_is_missing):
             return np.nan
-        if not self.allows_unseen:
-            raise ValueError(value)
-        # Among numbers, the text "3" is a mistake and not a new category.
-        if (
-            self.are_numbers
-            and self.values
-            and not (isinstance(value, _NUMBERS) and math.isfinite(value))
-        ):
-            raise ValueError(value)
-        if self.whole_numbers and float(value) % 1 != 0:
+        if not (self.allows_unseen and self._could_be_unseen(value)):
             raise ValueError(value)
         return len(self.values)
+
+    def _could_be_unseen(self, value: Any) -> bool:
+        if not (isinstance(value, _NUMBERS) and math.isfinite(value)):
+            return not (self.are_numbers and self.values)  # among numbers, "3" is a mistake
+        if self.has_codes and -1 < value < len(self.values):
+            return False
+        return not self.whole_numbers or value % 1 == 0
 
     def positions(self, cells: list[Any]) -> list[float]:
         """`position` of each cell, worked out once for each distinct one."""
@@ -94,6 +96,7 @@ class Columns:
     categories: dict[int, Categories] = field(default_factory=dict)
     bits: bool = False  # every column is 0 or 1
     underscored: bool = False  # the library wrote underscores for the spaces in names
+    reads_codes: bool = False  # the library reads a DataFrame's `category` column as its codes
 
     @classmethod
     def numeric(
@@ -211,9 +214,22 @@ class Columns:
             return X
         given = X.columns.tolist() if hasattr(X.columns, "tolist") else list(X.columns)
         order = self._order_of(given, default_names=self.bits)
-        if order is None:
-            return X
-        return X[[given[position] for position in order]]
+        if order is not None:
+            X = X[[given[position] for position in order]]
+        if self.reads_codes:
+            self._refuse_unknown_categoricals(X)
+        return X
+
+    def _refuse_unknown_categoricals(self, frame: Any) -> None:
+        """Where the model has no names for a column's codes, we would read values, and it codes."""
+        for column, dtype in zip(range(len(self)), getattr(frame, "dtypes", ()), strict=False):
+            is_named = column in self.categories and self.categories[column].has_codes
+            values = [] if is_named else list(getattr(dtype, "categories", ()))
+            if values != list(range(len(values))):
+                raise InputError(
+                    f"got the category dtype in column {self.name(column)}, for which the model "
+                    "records no categories; expected numbers, such as the column's .cat.codes"
+                )
 
     def _as_array(self, X: Any) -> np.ndarray:
         if hasattr(type(X), "toarray"):

@@ -120,6 +120,11 @@ def category_cuts(goes_left: ArrayLike) -> Floats:
     return changes - 0.5 if len(changes) else np.array([np.inf])
 
 
+def join_records(tables: Sequence[np.ndarray]) -> np.ndarray:
+    """Structured arrays end to end. Joining their bytes is many times faster than joining them."""
+    return np.concatenate([table.view(np.uint8) for table in tables]).view(tables[0].dtype)
+
+
 def renumbered(features: Ints, columns: Ints) -> Ints:
     """`columns[features]`. A feature out of range becomes -1, which no split may have."""
     known = (features >= 0) & (features < len(columns))

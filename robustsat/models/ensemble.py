@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from robustsat.arrays import Floats, Ints
+from robustsat.arrays import FLOAT64_MAX, Floats, Ints
 from robustsat.columns import Columns
+from robustsat.models.build import FLOAT32_LIMIT
 from robustsat.models.evaluate import Program
 from robustsat.models.rules import Rule
 from robustsat.models.trees import LEAF, Trees
@@ -62,9 +63,13 @@ class Ensemble:
 
     @cached_property
     def digest(self) -> str:
-        """SHA-256 of all that decides a prediction for an encoded row."""
-        columns = self.columns
-        arrays = (*self.trees, self.values, self.output, self.base, columns.lower, columns.upper)
+        """SHA-256 of all that decides a prediction for an encoded row.
+
+        A wrapper and its Booster agree: whether inputs end where float32 does is left out.
+        """
+        ends = np.array([self.columns.lower, self.columns.upper])
+        ends = np.where(np.abs(ends) == FLOAT32_LIMIT, np.copysign(FLOAT64_MAX, ends), ends)
+        arrays = (*self.trees, self.values, self.output, self.base + 0, *ends)  # -0.0 + 0 is 0.0
         header = [type(self.rule).__name__, asdict(self.rule), [a.shape for a in arrays]]  # type: ignore[arg-type]
         digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
         for array in arrays:

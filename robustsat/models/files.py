@@ -24,7 +24,7 @@ from robustsat.models.ensemble import Ensemble
 from robustsat.models.groot_file import ensemble_from_document
 from robustsat.models.skops_file import load_skops
 
-_DUMP_OPTIONS = ("base_margin", "objective", "n_features", "feature_names")
+_DUMP_OPTIONS = ("base_margin", "objective", "n_features", "feature_names", "float_columns")
 _FORMATS = "XGBoost JSON or UBJ, LightGBM text, CatBoost JSON, skops, pickle or robustsat's JSON"
 _ZIP, _UBJSON = b"PK", b"{L"
 # A pickle, bare or in one of joblib's compressions: zlib, gzip, bz2, xz, lzma and lz4.

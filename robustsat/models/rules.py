@@ -165,6 +165,15 @@ class Exp(Link):
 
 
 @dataclass(frozen=True)
+class NumpyExp(Link):
+    """NumPy's exponential, whose vector code may differ from the C library's in the last bit."""
+
+    def apply(self, sums: Floats) -> Floats:
+        with np.errstate(over="ignore", under="ignore"):
+            return np.exp(np.ascontiguousarray(sums[:, 0]))
+
+
+@dataclass(frozen=True)
 class WideExp(Link):
     """The exponential of a float32 sum, taken in float64 and then rounded."""
 

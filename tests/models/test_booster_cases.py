@@ -98,14 +98,23 @@ def test_trap_early_stopping(robust, tmp_path):
         assert robust(rs.load(tmp_path / "model.ubj"), [0], 1) == expected
 
 
-def test_trap_lossy_dump(robust, tmp_path):
+@pytest.mark.parametrize(("name", "names"), [("a", ["a"]), ("f0", None)])
+def test_trap_lossy_dump(robust, tmp_path, name, names):
     X, y = repeated([0, 1], [0, 1])
     model = XGBClassifier(n_estimators=1, tree_method="exact")
-    model.fit(pd.DataFrame({"a": X[:, 0].astype(int)}), y)
+    model.fit(pd.DataFrame({name: X[:, 0].astype(int)}), y)
     assert not robust(model, [0], 0.7)
     model.get_booster().dump_model(tmp_path / "dump.json", dump_format="json")
-    with pytest.raises(rs.UnsupportedModel, match="whole thresholds for 'a'"):
-        rs.load(tmp_path / "dump.json", base_margin=0.0, feature_names=["a"])
+    with pytest.raises(rs.UnsupportedModel, match=f"whole thresholds for '{name}'"):
+        rs.load(tmp_path / "dump.json", base_margin=0.0, feature_names=names)
+
+
+def test_a_dump_with_whole_thresholds_loads_where_they_are_not_rounded(robust, tmp_path):
+    path = tmp_path / "dump.json"
+    for method, stated in (("hist", {}), ("exact", {"float_columns": True})):
+        model = stump_xgb([0, 2], tree_method=method)
+        model.get_booster().dump_model(path, dump_format="json")
+        assert rs.load(path, base_margin=0.0, **stated).digest == rs.load(model).digest
 
 
 def test_trap_large_values(robust):
@@ -293,3 +302,56 @@ def test_a_freed_column_of_codes_reaches_codes_that_no_split_mentions(robust):
     assert model.columns.categories[0].values == (0, 1)
     assert rs.certify(model, [0], rs.Hamming(1)).counterexample.tolist() == [1]
     assert robust(model, [0], 5)
+
+
+def fit_categories(kind, X, y, **options):
+    if kind == "xgboost":
+        return XGBClassifier(n_estimators=1, enable_categorical=True).fit(X, y)
+    model = LGBMClassifier(n_estimators=1, learning_rate=1, min_data_per_group=2, verbose=-1)
+    return model.fit(X, y, **options)
+
+
+@pytest.mark.parametrize("kind", ["xgboost", "lightgbm"])
+@pytest.mark.parametrize("names", [["a", "b"], [10, 20]])
+def test_a_code_is_not_taken_for_an_unseen_category(kind, names):
+    X = pd.DataFrame({"c": pd.Categorical(names * 40)})
+    model = fit_categories(kind, X, [0, 1] * 40)
+    assert rs.certify(model, [names[1]], rs.Linf(0), y=1)
+    with pytest.raises(rs.InputError, match="expected one of"):
+        rs.certify(model, np.array([1.0]), rs.Linf(0), y=0)
+
+
+@pytest.mark.parametrize("kind", ["xgboost", "lightgbm"])
+def test_categories_that_a_booster_has_no_names_for_are_refused(kind):
+    X = pd.DataFrame({"c": [0, 1, 2, 3] * 20})
+    model = rs.load(fit_categories(kind, X, X.c > 1))
+    assert (model.predict(X.astype("category")) == (X.c > 1)).all()  # values and codes agree
+    with pytest.raises(rs.InputError, match="category dtype in column c"):
+        model.predict(X[X.c > 1].astype("category"))
+
+
+def test_lightgbms_categories_are_not_given_to_another_column():
+    X = pd.DataFrame({"c": pd.Categorical([1, 2, 3] * 40), "b": [1, 0] * 60})
+    with pytest.raises(rs.UnsupportedModel, match="which columns"):
+        rs.load(fit_categories("lightgbm", X, X.b, categorical_feature=["b"]))
+    X["b"] = [1, 1, 2, 2] * 30  # now the model is that of a frame with the two roles swapped
+    with pytest.raises(rs.InputError, match="category dtype in column c"):
+        rs.audit(fit_categories("lightgbm", X, X.b, categorical_feature=["b"]), X, rs.Linf(0))
+
+
+@pytest.mark.parametrize("names", [["a", "b"], [1, 0]])
+def test_a_lightgbm_file_that_lost_its_categories_takes_only_codes(tmp_path, names):
+    X = pd.DataFrame({"c": pd.Categorical(names * 40, categories=names)})
+    text = fit_categories("lightgbm", X, [0, 1] * 40).booster_.model_to_string()
+    (tmp_path / "cut.txt").write_text(text.partition("pandas_categorical:")[0])
+    model = rs.load(tmp_path / "cut.txt")
+    assert model.predict([[0], [1]]).tolist() == [0, 1]
+    with pytest.raises(rs.InputError, match="category dtype"):
+        model.predict(X)
+
+
+def test_a_proof_about_a_wrapper_checks_against_its_boosters_file(tmp_path):
+    model = stump_xgb()
+    model.get_booster().save_model(tmp_path / "booster.json")
+    proof = rs.certify(model, [0], rs.Linf(0.5), engine="sat", proof=True).proof
+    assert rs.check_proof(proof, tmp_path / "booster.json")["label"] == 0

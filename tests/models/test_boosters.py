@@ -103,6 +103,7 @@ def test_an_xgboost_file_is_read_exactly(name, suffix, tmp_path):
         source = type(source)()
         source.load_model(path)
     assert_reproduces(rs.load(path), source, X)
+    assert rs.load(path).digest == rs.load(source).digest
 
 
 @pytest.mark.parametrize("name", [name for name in MODELS if name.startswith("lightgbm")])
@@ -111,6 +112,8 @@ def test_a_lightgbm_file_is_read_exactly(name, tmp_path):
     booster = getattr(source, "booster_", source)
     booster.save_model(path := tmp_path / "model.txt")
     assert_reproduces(rs.load(path), booster, X)
+    is_alike = name != "lightgbm-cross-entropy"  # there only the wrapper predicts labels
+    assert (rs.load(path).digest == rs.load(source).digest) == is_alike
 
 
 @pytest.mark.parametrize("name", [name for name in MODELS if name.startswith("catboost")])
@@ -118,3 +121,4 @@ def test_a_catboost_file_is_read_exactly(name, tmp_path):
     source, X = fitted(name)
     source.save_model(path := tmp_path / "model.json", format="json")
     assert_reproduces(rs.load(path), source, X)
+    assert rs.load(path).digest == rs.load(source).digest

@@ -133,10 +133,11 @@ def test_a_winner_trails_by_no_more_than_the_blur_and_no_earlier_class(rule, dty
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_exp_never_falls_where_its_tables_meet(dtype):
+@pytest.mark.parametrize("exp", [libm.exp, lambda x: np.exp(x.astype(float))], ids=["C", "NumPy"])
+def test_exp_never_falls_where_its_tables_meet(dtype, exp):
     seams = ((np.arange(-600, 600) / 2) * math.log(2) / 128).astype(dtype)[:, None]
     x = seams + np.arange(-40, 41, dtype=dtype) * np.abs(np.spacing(seams))
-    assert (np.diff(libm.exp(x), axis=1) >= 0).all()
+    assert (np.diff(exp(x), axis=1) >= 0).all()
 
 
 def test_the_quick_expf_is_the_c_librarys():

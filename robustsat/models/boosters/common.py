@@ -84,16 +84,16 @@ def named_categories(names: Sequence[Any], allows_unseen: bool) -> Categories:
     """A column that was a DataFrame's categorical, so that a code is a position."""
     if len(set(names)) != len(names):
         raise InputError(f"got the categories {abbreviate(names):.300}; expected distinct ones")
-    return Categories(tuple(names), allows_unseen)
+    return Categories(tuple(names), allows_unseen, has_codes=True)
 
 
 def set_cuts(codes: Iterable[int], column: Categories, go_left: bool) -> list[float]:
     """The cuts that send these codes one way and all others the other way."""
     edges = {-0.5} if go_left else set()
     for code in set(codes):
-        if not column.whole_numbers and not 0 <= code < len(column.values):
+        if column.has_codes and not 0 <= code < len(column.values):
             raise InputError(f"got a split on category {code} of {len(column.values)}")
-        position = column.position(code) if column.whole_numbers else code
+        position = code if column.has_codes else column.position(code)
         edges ^= {position - 0.5, position + 0.5}
     return sorted(edges) or [np.inf]
 
@@ -113,6 +113,6 @@ def _as_codes(rows: np.ndarray, categories: dict[int, Categories]) -> Floats:
         return rows
     coded = rows.astype(object)
     for feature, column in categories.items():
-        if not column.whole_numbers:
+        if column.has_codes:
             coded[:, feature] = column.positions(rows[:, feature].tolist())
     return coded.astype(np.float64)

@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -199,7 +200,8 @@ def _read_columns(
     count = checked_count(int(header["max_feature_idx"]) + 1, "features")
     names = common.checked_names(header["feature_names"].split(" "), count)
     mentioned: dict[int, set[int]] = defaultdict(set)
-    for column, info in zip(range(count), header["feature_infos"].split(), strict=True):
+    infos = header["feature_infos"].split()  # a numeric column's range, or another's codes
+    for column, info in zip(range(count), infos, strict=True):
         if info != "none" and not info.startswith("["):
             mentioned[column] = {int(code) for code in info.split(":")} - {-1}
     for node, codes in code_sets.items():
@@ -214,26 +216,39 @@ def _read_columns(
         count,
         allows_nan=True,
         names=None if is_unnamed else names,
-        categories=_categories(dict(sorted(mentioned.items())), footer),
+        categories=_categories(dict(sorted(mentioned.items())), set(infos), footer),
         underscored=True,
+        reads_codes=True,
     )
 
 
-def _categories(mentioned: dict[int, set[int]], footer: str) -> dict[int, Categories]:
+def _categories(
+    mentioned: dict[int, set[int]], infos: set[str], footer: str
+) -> dict[int, Categories]:
     _, found, listing = footer.rpartition("\npandas_categorical:")
     stored = json.loads(listing) if found else None
     if not stored:
         return {column: common.coded_categories(codes) for column, codes in mentioned.items()}
     # The model lists the DataFrame's categories without saying which columns had them.
     pairs = list(zip(mentioned, stored, strict=False))
-    if len(stored) != len(mentioned) or any(
-        max(mentioned[column], default=-1) >= len(names) for column, names in pairs
+    if len(stored) != len(mentioned) or not all(
+        _belong_together(mentioned[column], names, infos) for column, names in pairs
     ):
         raise UnsupportedModel(
             "this LightGBM model does not record which columns its pandas categories belong to: "
             "give every categorical feature, and no other, an unordered category dtype"
         )
     return {column: common.named_categories(names, True) for column, names in pairs}
+
+
+def _belong_together(codes: set[int], names: list[Any], infos: set[str]) -> bool:
+    """Do these categories fit a column's codes, and no numeric column's range better?
+
+    Text needs no such care: in a column that we took for numeric, it would be refused.
+    """
+    spare = len(names) - 1 - max(codes, default=-1)
+    has_rival = f"[0:{len(names) - 1}]" in infos and Categories(tuple(names)).are_numbers
+    return spare == 0 or (spare > 0 and not has_rival)
 
 
 def _special_cuts(

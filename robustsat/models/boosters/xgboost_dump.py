@@ -28,6 +28,7 @@ def ensemble_from_dump(
     objective: str | None = None,
     n_features: int | None = None,
     feature_names: Sequence[str] | None = None,
+    float_columns: bool = False,
 ) -> Ensemble:
     """A dumped gbtree. With a base margin per class, the trees take the classes in turn."""
     base = _checked_base(base_margin)
@@ -38,21 +39,19 @@ def ensemble_from_dump(
     trees = [_flatten(tree) for tree in dump]
     labels, conditions, left, right, nan_left = zip(*(n for t in trees for n in t), strict=True)
     values = parsed_float32(numbers(conditions, "thresholds and leaves"))
-    _refuse_rounded_thresholds(labels, conditions)
+    if not float_columns:
+        _refuse_rounded_thresholds(labels, conditions, nan_left)
     positions = _positions(set(labels) - {None}, feature_names)
-    if n_features is None:
-        n_features = len(feature_names or ()) or max(positions.values(), default=0) + 1
-    count = checked_count(n_features, "features")
-    names = checked_names(feature_names, count) if feature_names else None
+    columns = _columns(positions, n_features, feature_names)
     feature = np.array([positions.get(label, LEAF) for label in labels])
     cuts = float32_cuts(values, strict=True)
     nodes = Nodes(feature, cuts, np.array(left), np.array(right), np.array(nan_left), values)
     return Ensemble(
-        *build_concatenated(nodes, [len(tree) for tree in trees], count),
+        *build_concatenated(nodes, [len(tree) for tree in trees], len(columns)),
         output=np.arange(len(trees), dtype=np.int32) % len(base),
         base=base,
         rule=rule,
-        columns=Columns.numeric(count, FLOAT32_LIMIT, allows_nan=True, names=names),
+        columns=columns,
         classes=None if isinstance(rule, Link) else np.arange(max(len(base), 2)),
         source="XGBoost dump",
     )
@@ -69,6 +68,16 @@ def _checked_base(base_margin: ArrayLike | None) -> np.ndarray:
     if not np.isfinite(base).all():
         raise InputError(f"got base_margin={base_margin!r:.60}; expected finite numbers")
     return base
+
+
+def _columns(
+    positions: dict[Any, int], n_features: int | None, feature_names: Sequence[str] | None
+) -> Columns:
+    if n_features is None:
+        n_features = len(feature_names or ()) or max(positions.values(), default=0) + 1
+    count = checked_count(n_features, "features")
+    names = checked_names(feature_names, count) if feature_names else None
+    return Columns.numeric(count, FLOAT32_LIMIT, allows_nan=True, names=names, reads_codes=True)
 
 
 def _flatten(root: dict[str, Any]) -> list[_Row]:
@@ -100,13 +109,26 @@ def _is_name(label: Any) -> bool:
     return isinstance(label, str) and not _POSITION.fullmatch(label)
 
 
-def _refuse_rounded_thresholds(labels: Sequence[Any], conditions: Sequence[Any]) -> None:
-    """A DataFrame's integer column is dumped with its thresholds rounded up."""
-    fractional = {f for f, cut in zip(labels, conditions, strict=True) if isinstance(cut, float)}
-    if suspects := sorted(filter(_is_name, set(labels) - fractional)):
+def _refuse_rounded_thresholds(
+    labels: Sequence[Any], conditions: Sequence[Any], nan_left: Sequence[bool]
+) -> None:
+    """A DataFrame's integer column is dumped with its thresholds rounded up.
+
+    "f0" may be an array's column or a DataFrame's. Only `tree_method="exact"` splits between
+    whole numbers, and in a column without gaps it sends NaN left, while the others send it right.
+    """
+    cleared = {
+        label
+        for label, cut, goes_left in zip(labels, conditions, nan_left, strict=True)
+        if not isinstance(label, str)
+        or isinstance(cut, float)
+        or not (goes_left or _is_name(label))
+    }
+    if suspects := sorted(set(labels) - cleared):
         raise UnsupportedModel(
             f"the dump has only whole thresholds for {abbreviate(suspects)}, and it rounds those "
-            "of integer columns: use save_model instead"
+            "of a DataFrame's integer columns: use save_model instead, or state "
+            "float_columns=True if it was trained on an array or on floats"
         )
 
 

@@ -222,6 +222,7 @@ def _read_columns(
         allows_nan=True,
         names=common.checked_names(names, count) if names else None,
         categories=categories,
+        reads_codes=True,
     )
 
 

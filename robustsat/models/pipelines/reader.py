@@ -33,18 +33,7 @@ def read_pipeline(
     tracer = Tracer(absent_is_missing=library == "xgboost")
     table = tracer.through(transformers, Table([Wire(column) for column in range(count)]))
     inner = read_inner()
-    if table.sparse and inner.columns.categories:
-        raise UnsupportedModel(
-            f"cannot verify Pipeline: its {inner.source} takes categories from a sparse matrix"
-        )
-    if len(table.wires) != len(inner.columns):
-        raise UnsupportedModel(
-            f"cannot verify Pipeline: its transformers give {len(table.wires)} columns; "
-            f"its {inner.source} expects {len(inner.columns)}"
-        )
-    accepted = inner.columns
-    if table.sparse and library == "sklearn":
-        accepted = replace(accepted, allows_nan=np.zeros(len(accepted), bool))
+    accepted = _accepted_columns(inner, table, library)
     candidates = _candidate_categories(tracer, table.wires, accepted)
     if candidates or names_of(transformers[0]):
         used = {wire.source for wire in (*tracer.read, *table.wires)}
@@ -67,6 +56,22 @@ def read_pipeline(
         live_predict=front.then(inner.live_predict or inner.predict),
         live_sums=inner.live_sums and front.then(inner.live_sums),
     )
+
+
+def _accepted_columns(inner: Ensemble, table: Table, library: str) -> Columns:
+    """What the last step accepts from this table."""
+    if table.sparse and inner.columns.categories:
+        raise UnsupportedModel(
+            f"cannot verify Pipeline: its {inner.source} takes categories from a sparse matrix"
+        )
+    if len(table.wires) != len(inner.columns):
+        raise UnsupportedModel(
+            f"cannot verify Pipeline: its transformers give {len(table.wires)} columns; "
+            f"its {inner.source} expects {len(inner.columns)}"
+        )
+    if table.sparse and library == "sklearn":
+        return replace(inner.columns, allows_nan=np.zeros(len(inner.columns), bool))
+    return inner.columns
 
 
 def _behind_sparse(
@@ -108,6 +113,7 @@ def _candidate_categories(
             tuple(dict.fromkeys([v for c in each for v in c.values] + tracer.sentinels[column])),
             allows_unseen=column not in measured,
             whole_numbers=any(categories.whole_numbers for categories in each),
+            has_codes=any(categories.has_codes for categories in each),
             none_is_missing=all(categories.none_is_missing for categories in each),
         )
         for column, each in sorted(known.items())

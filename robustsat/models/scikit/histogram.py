@@ -2,30 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 
-from robustsat.arrays import Floats, Ints
+from robustsat.arrays import Ints
 from robustsat.columns import Categories, Columns
-from robustsat.models.build import Nodes, build_concatenated, category_cuts, renumbered
+from robustsat.models.build import (
+    Nodes,
+    build_concatenated,
+    category_cuts,
+    join_records,
+    renumbered,
+)
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.origin import unsupported
-from robustsat.models.rules import FirstMaximum, Link, Mean, Rule, Threshold
+from robustsat.models.rules import FirstMaximum, Mean, NumpyExp, Rule, Threshold
 from robustsat.models.scikit.live import as_input, call, names_of
 from robustsat.models.trees import LEAF
-
-
-@dataclass(frozen=True)
-class NumpyExp(Link):
-    """NumPy's exponential, whose vector code may differ from the C library's in the last bit."""
-
-    def apply(self, sums: Floats) -> Floats:
-        with np.errstate(over="ignore", under="ignore"):
-            return np.exp(np.ascontiguousarray(sums[:, 0]))
 
 
 def read_histogram(model: Any) -> Ensemble:
@@ -67,7 +63,7 @@ def read_histogram(model: Any) -> Ensemble:
 
 def _nodes(predictors: list[Any], order: Ints, categories: dict[int, Categories]) -> Nodes:
     tables = [predictor.nodes for predictor in predictors]
-    table = np.concatenate([nodes.view(np.uint8) for nodes in tables]).view(tables[0].dtype)
+    table = join_records(tables)
     owner = np.repeat(np.arange(len(tables)), [len(nodes) for nodes in tables])
     is_leaf, nan_left = table["is_leaf"].astype(bool), table["missing_go_to_left"].astype(bool)
     feature, cuts = renumbered(table["feature_idx"], order), {}

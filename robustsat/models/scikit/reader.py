@@ -18,6 +18,7 @@ from robustsat.models.build import (
     Nodes,
     build_concatenated,
     float32_cuts,
+    join_records,
     renumbered,
 )
 from robustsat.models.ensemble import Ensemble
@@ -155,8 +156,7 @@ def _assemble(
     """Trees that all feed sums that start at zero. Member i sees the columns `subsets[i]`."""
     tables = [member.tree_.__getstate__()["nodes"] for member in members]
     sizes = [len(table) for table in tables]
-    # Joining bytes is many times faster than joining structured arrays.
-    table = np.concatenate([table.view(np.uint8) for table in tables]).view(tables[0].dtype)
+    table = join_records(tables)
     feature = table["feature"]
     if subsets is not None:
         pairs = zip(subsets, tables, strict=True)
