@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from robustsat.arrays import Bools, Ints
-from robustsat.concepts import Conjunction, DecisionList, Dictator, Parity
+from robustsat.concepts import Concept, Conjunction, DecisionList, Dictator, Parity
 from robustsat.concepts.base import checked_bit
 from robustsat.concepts.circuit import pack_columns, unpack_word
 from robustsat.errors import InputError
@@ -43,8 +43,8 @@ def learn_monotone_conjunction(X: Any, y: Any) -> Conjunction:
     return Conjunction(np.flatnonzero(kept) + 1, rows.shape[1])
 
 
-def query_monotone_conjunction(oracle: Callable[[Ints], Any], n: int) -> Conjunction:
-    """The target itself, from n + 1 membership queries. `oracle` labels one point at a time.
+def query_monotone_conjunction(oracle: Callable[[Ints], Any] | Concept, n: int) -> Conjunction:
+    """The target itself, from n + 1 membership queries to a concept or a function of one point.
 
     >>> print(query_monotone_conjunction(lambda x: x[0] & x[2], n=4))
     x0 & x2
@@ -52,7 +52,9 @@ def query_monotone_conjunction(oracle: Callable[[Ints], Any], n: int) -> Conjunc
     variables = np.arange(whole("n", n, 1))
 
     def label_without(variable: int) -> int:
-        return checked_bit(oracle((variables != variable).astype(np.int8)), "the oracle's answer")
+        x = (variables != variable).astype(np.int8)
+        answer = oracle.predict([x])[0] if isinstance(oracle, Concept) else oracle(x)
+        return checked_bit(answer, "the oracle's answer")
 
     if not label_without(-1):
         raise NoConsistentConcept("no monotone conjunction fits: the point of all 1s is negative")

@@ -70,6 +70,7 @@ def test_a_parity_of_1000_bits():
 def test_membership_queries_find_the_target():
     for target in spaces.conjunctions(4, monotone=True):
         assert theory.query_monotone_conjunction(lambda x, c=target: c.predict([x])[0], 4) == target
+        assert theory.query_monotone_conjunction(target, 4) == target
     with pytest.raises(theory.NoConsistentConcept):
         theory.query_monotone_conjunction(lambda x: 0, 4)
 
