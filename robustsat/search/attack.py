@@ -5,7 +5,7 @@ The current point is each feature's cell `at`. `state.total` and `state.spent` a
 
 from robustsat.jit import innermost, subkernel
 from robustsat.search.forest import Forest, Records
-from robustsat.search.problem import SHARE_LIMIT, Grid, Reach
+from robustsat.search.problem import SHARE_LIMIT, WORK_PER_PHASE, Grid, Reach
 
 
 @subkernel
@@ -66,7 +66,7 @@ def move(forest: Forest, state: Records, reach: Reach, grid: Grid, f: int, cell:
 def weigh_moves(forest: Forest, state: Records, reach: Reach, grid: Grid, f: int) -> None:
     """Set each cell's total to what the point gains by moving this feature there."""
     feature, cells = grid.features[f], grid.cells
-    current = feature.at
+    current, steps = feature.at, 0
     for c in range(feature.first_cell, feature.end_cell + 1):
         cells[c].total = 0
     for s in range(feature.first_slot, feature.end_slot):
@@ -82,11 +82,12 @@ def weigh_moves(forest: Forest, state: Records, reach: Reach, grid: Grid, f: int
             while at >= 0:
                 split = reach.splits[at]
                 at = _child(forest, split, grid.features[split.feature].at, cells)
+                steps += 1
             change = reach.leaves[~at].gain - reach.leaves[tree.leaf].gain
             cells[segment.first_cell].total += change
             cells[segment.end_cell].total -= change
-            state.work += 2
     feature.at = current
+    state.work += steps
     for c in range(feature.first_cell + 1, feature.end_cell):
         cells[c].total += cells[c - 1].total
 
@@ -105,8 +106,8 @@ def start_from_favourites(state: Records, grid: Grid) -> None:
 @subkernel
 def climb(forest: Forest, state: Records, reach: Reach, grid: Grid) -> None:
     """Move one feature after another to its best cell, until success or no gain."""
-    f, idle = 0, 0
-    while idle < state.features and not succeeds(state):
+    f, idle, stop = 0, 0, state.work + WORK_PER_PHASE
+    while idle < state.features and not succeeds(state) and state.work < stop:
         feature, cells = grid.features[f], grid.cells
         weigh_moves(forest, state, reach, grid, f)
         best, room = feature.at, state.accept_share - state.spent + cells[feature.at].share

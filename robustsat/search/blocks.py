@@ -9,7 +9,7 @@ from robustsat.search.problem import Grid, Reach, Scratch
 @subkernel
 def make_blocks(forest: Forest, state: Records, reach: Reach, grid: Grid, scratch: Scratch) -> None:
     """Also start the dual with no multipliers, so that a leaf's score is its gain."""
-    state.blocks = state.runs = state.price = 0
+    state.blocks = state.runs = state.price = scanned = 0
     for f in range(state.features):
         feature = grid.features[f]
         for s in range(feature.first_slot, feature.end_slot):
@@ -18,9 +18,11 @@ def make_blocks(forest: Forest, state: Records, reach: Reach, grid: Grid, scratc
                 grid.cells[grid.segments[g].first_cell].segment = g
             grid.cells[feature.end_cell].segment = slot.end_segment
             _divide_leaves(forest, state, reach, grid, scratch, slot)
+            scanned += reach.trees[slot.tree].end_leaf - reach.trees[slot.tree].first_leaf
     for leaf in range(state.leaves):
         grid.scores[leaf] = reach.leaves[leaf].gain
     state.floor = -(2**60 // max(state.slots, 2**12))
+    state.sweep_work = 2 * state.blocks + state.cells + scanned // 16
     state.work += 4 * state.splits
 
 

@@ -21,7 +21,7 @@ from robustsat.search.evidence import (
     log_step,
 )
 from robustsat.search.forest import Forest, Records
-from robustsat.search.problem import ALIVE, DEAD, Grid, Problem, Reach
+from robustsat.search.problem import ALIVE, DEAD, WORK_PER_PHASE, Grid, Problem, Reach
 from robustsat.search.reach import add_best_leaves, list_splits, list_trees, walk_trees
 from robustsat.search.slots import make_slots
 
@@ -144,7 +144,7 @@ def enter(state: Records, reach: Reach, grid: Grid, node: Records) -> bool:
 @subkernel
 def _tighten(forest: Forest, state: Records, reach: Reach, grid: Grid) -> int:
     """Sweep and attack in turn while the bound falls, and then climb from the last attack."""
-    sweeps, stop = ROOT_SWEEPS if state.depth == 1 else BRANCH_SWEEPS, state.work + 10**7
+    sweeps, stop = ROOT_SWEEPS if state.depth == 1 else BRANCH_SWEEPS, state.work + WORK_PER_PHASE
     for done in range(sweeps):
         if done and state.budgeted:
             dual.reprice(state, reach.trees, grid, 0.5)

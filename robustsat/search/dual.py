@@ -36,7 +36,7 @@ def sweep(state: Records, trees: Records, grid: Grid) -> None:
         state.bound += feature.term
         if state.bound < state.need:
             break
-    state.work += 2 * state.blocks + state.cells
+    state.work += state.sweep_work
 
 
 @subkernel
@@ -176,7 +176,7 @@ def evaluate(state: Records, trees: Records, leaves: Records, grid: Grid) -> Non
         for leaf in range(trees[t].first_leaf, trees[t].end_leaf):
             trees[t].term = max(trees[t].term, grid.scores[leaf])
     set_price(state, trees, grid, state.price)
-    state.work += state.blocks
+    state.work += state.sweep_work // 2
 
 
 @subkernel

@@ -18,7 +18,7 @@ from robustsat.space import Space
 
 ALIVE = 2**31 - 1  # otherwise `died` holds the depth of the branch that deleted the item
 DEAD = -(2**62)  # the score of a deleted leaf; multipliers add at most 2**60 either way
-LOWEST_LIVE = -(2**61)
+WORK_PER_PHASE = 10**7  # sweeps and climbs stop here, so that even a huge node ends soon
 
 # A move's *share* is its cost over the budget. Floats only approximate it, so the search keeps
 # every point up to SHARE_LIMIT, and trusts a point's cost without replay up to SURE_SHARE.
@@ -41,7 +41,7 @@ STATE = record(
     accept="i8", accept_share="f8",  # what the attack counts as success
     offered="i8", offered_share="f8",  # the total and the share of the last candidate, untidied
     stamp="i8",  # a counter that marks things as current
-    work="i8", work_limit="i8",  # roughly in tens of nanoseconds
+    work="i8", work_limit="i8", sweep_work="i8",  # roughly in tens of nanoseconds
 )  # fmt: skip
 SPAN = record(low="f8", high="f8", x="f8", feature="i4")  # one per variable of the model
 TREE = record(
@@ -81,7 +81,7 @@ SLOT = record(
     top="i4", walked="i8",  # its first split on the attack's path, and when that was
 )  # fmt: skip
 SEGMENT = record(
-    multiplier="i8", marginal="i8", share="f8", first_cell="i4", end_cell="i4",
+    multiplier="i8", marginal="i8", first_cell="i4", end_cell="i4",
     cut="i4", alive="?", supported="?",
 )  # fmt: skip
 BLOCK = record(term="i8", first_leaf="i4", end_leaf="i4", first_run="i4", end_run="i4")
@@ -126,7 +126,7 @@ class Grid(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """Scratch for building a grid."""
+    """Used while a grid is built."""
 
     used_ranks: Ints  # a bit set; empty between rows
     cell_above: Ints  # by rank
