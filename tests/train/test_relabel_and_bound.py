@@ -20,6 +20,7 @@ THREATS = [
     (rs.L1(1), 0.25, lambda move: abs(move).sum(axis=-1) <= 1),
     (rs.L2(1), 0.125, lambda move: (move**2).sum(axis=-1) <= 1),
 ]
+NAMES = [repr(threat) for threat, _, _ in THREATS]
 
 
 def small_case(seed, step, allows, rows):
@@ -30,7 +31,7 @@ def small_case(seed, step, allows, rows):
     return X, y, points, allows(points - X[:, None])
 
 
-@pytest.mark.parametrize(("threat", "step", "allows"), THREATS, ids=repr)
+@pytest.mark.parametrize(("threat", "step", "allows"), THREATS, ids=NAMES)
 def test_the_bound_is_the_largest_set_of_rows_without_a_clash(threat, step, allows):
     for seed in range(6):
         X, y, _, inside = small_case(seed, step, allows, 11)
@@ -41,7 +42,7 @@ def test_the_bound_is_the_largest_set_of_rows_without_a_clash(threat, step, allo
 
 
 @pytest.mark.parametrize("ours", [False, True])
-@pytest.mark.parametrize(("threat", "step", "allows"), THREATS[:-1], ids=repr)
+@pytest.mark.parametrize(("threat", "step", "allows"), THREATS[:-1], ids=NAMES)
 def test_relabeling_is_the_best_of_all_labellings(threat, step, allows, ours):
     for seed in range(3):
         X, y, points, inside = small_case(seed, step / 2 if step < 1 else 1, allows, 24)
