@@ -42,7 +42,7 @@ def test_the_bound_is_the_largest_set_of_rows_without_a_clash(threat, step, allo
 
 
 @pytest.mark.parametrize("ours", [False, True])
-@pytest.mark.parametrize(("threat", "step", "allows"), THREATS[:-1], ids=NAMES)
+@pytest.mark.parametrize(("threat", "step", "allows"), THREATS[:-1], ids=NAMES[:-1])
 def test_relabeling_is_the_best_of_all_labellings(threat, step, allows, ours):
     for seed in range(3):
         X, y, points, inside = small_case(seed, step / 2 if step < 1 else 1, allows, 24)
