@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from robustsat.arrays import FLOAT64_MAX, Bools, Floats
-from robustsat.errors import InputError
+from robustsat.errors import InputError, UnsupportedModel
 
 _NUMBERS = (int, float, np.number, np.bool_)
 _UNREADABLE = (TypeError, ValueError, OverflowError)
@@ -31,6 +31,14 @@ class Categories:
     none_is_missing: bool = True  # scikit-learn's encoders take None for a value like any other
     # In an array the library reads positions, so a value that could be one is not "unseen".
     has_codes: bool = field(default=False, compare=False)
+
+    def __post_init__(self) -> None:
+        # Tables of numbers pass through float64, where such categories would run together.
+        if huge := [v for v in self.values if isinstance(v, int) and not _fits_float64(v)]:
+            raise UnsupportedModel(
+                f"got the categories {abbreviate(huge, 3):.100}; expected text, or whole numbers "
+                "below 2**53: turn long identifiers and dates into text before fitting"
+            )
 
     @cached_property
     def _positions(self) -> dict[Hashable, int]:
@@ -65,7 +73,7 @@ class Categories:
             return not (self.are_numbers and self.values)  # among numbers, "3" is a mistake
         if self.has_codes and -1 < value < len(self.values):
             return False
-        return not self.whole_numbers or value % 1 == 0
+        return not self.whole_numbers or float(value).is_integer()
 
     def positions(self, cells: list[Any]) -> list[float]:
         """`position` of each cell, worked out once for each distinct one."""
@@ -238,9 +246,12 @@ class Columns:
         if type(X).__name__ == "MaskedArray":  # importing numpy.ma would slow every start
             X = X.astype(object).filled(np.nan)
         try:
-            return np.asarray(X, dtype=object if self.categories else None)
+            array = np.asarray(X, dtype=object if self.categories else None)
         except ValueError as error:
             raise InputError(f"got ragged rows; expected {len(self)} features in each") from error
+        if array.ndim == 0:
+            raise InputError(f"got a {type(X).__name__}; expected rows of {len(self)} features")
+        return array
 
     def _as_floats(self, raw: np.ndarray) -> Floats:
         if raw.dtype.kind in "biuf":

@@ -81,15 +81,17 @@ def test_categories_round_trip():
 
 
 def test_decoding_gives_floats_only_when_nothing_is_lost():
-    columns = Columns.numeric(1, categories={0: Categories((3, 2**53 + 1))})
+    columns = Columns.numeric(1, categories={0: Categories((3,), allows_unseen=True)})
     assert columns.decode(np.zeros((1, 1))).dtype == np.float64
-    assert columns.decode(np.ones((1, 1))).tolist() == [[2**53 + 1]]
+    rows = columns.encode([[2**53 + 1]])
+    assert columns.decode(rows.values, rows).tolist() == [[2**53 + 1]]
 
 
 @pytest.mark.parametrize(
     ("columns", "rows", "message"),
     [
         (NAMED, [[1, 2, 3]], "got 3 features; the model expects 2"),
+        (NAMED, "rows.csv", "got a str; expected rows"),
         (NAMED, [1, 2], r"got shape \(2,\)"),
         (NAMED, [[1, 2], [3]], "ragged"),
         (NAMED, [[1, 2j]], "complex"),

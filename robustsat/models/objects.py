@@ -44,6 +44,9 @@ def load_object(model: Any) -> Ensemble:
 def _read_predictor(model: Any, **options: Any) -> Ensemble:
     library = library_of(library_class(model))
     if library == "robustsat" and hasattr(model, "to_ensemble"):
+        from robustsat.models.scikit.wrappers import require_fitted
+
+        require_fitted(model)
         return model.to_ensemble()
     if library in _READERS:
         return import_module(_READERS[library], __package__).read(model, **options)

@@ -253,6 +253,9 @@ REFUSED = {
     "not ASCII": lambda rng: with_column(
         XGBClassifier(n_estimators=1, enable_categorical=True), pd.Categorical(LETTERS)
     ),
+    "long identifiers": lambda rng: with_column(
+        LGBMClassifier(n_estimators=1, verbose=-1), pd.Categorical([2**60, 2**60 + 1] * 40)
+    ),
     "linear trees": lambda rng: lgb(rng, linear_tree=True)[0],
     "pred_early_stop": lambda rng: lgb(rng, pred_early_stop=True)[0],
     "'custom'": lambda rng: lgb(rng, objective=squared_error)[0],
@@ -278,7 +281,15 @@ def test_what_cannot_be_exact_is_refused_by_name(rng, reason):
 
 
 @pytest.mark.parametrize(
-    "kind", [XGBClassifier, xgboost.Booster, LGBMRegressor, CatBoostClassifier, CatBoostRegressor]
+    "kind",
+    [
+        XGBClassifier,
+        xgboost.Booster,
+        LGBMRegressor,
+        CatBoostClassifier,
+        CatBoostRegressor,
+        rs.GrootTree,
+    ],
 )
 def test_an_unfitted_model_is_an_input_error(kind):
     with pytest.raises(rs.InputError, match=f"unfitted {kind.__name__}"):

@@ -229,3 +229,11 @@ class Doubling(StandardScaler):
 def test_other_transformers_are_refused_by_name(steps, message):
     with pytest.raises(rs.UnsupportedModel, match=message):
         rs.load(fit(*steps, TREE, data=numbers)[0])
+
+
+def test_identifiers_that_float64_cannot_tell_apart_are_refused():
+    X = pd.DataFrame({"id": 2**60 + np.arange(4)})
+    model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), clone(TREE))
+    with pytest.raises(rs.UnsupportedModel, match="long identifiers"):
+        rs.load(model.fit(X, [0, 1, 0, 1]))
+    assert rs.load(model.fit(X.astype(str), [0, 1, 0, 1])).predict(X.astype(str))[1] == 1

@@ -128,7 +128,7 @@ def _refuse_rounded_thresholds(
         raise UnsupportedModel(
             f"the dump has only whole thresholds for {abbreviate(suspects)}, and it rounds those "
             "of a DataFrame's integer columns: use save_model instead, or state "
-            "float_columns=True if it was trained on an array or on floats"
+            "float_columns=True (--float-columns) if it was trained on an array or on floats"
         )
 
 

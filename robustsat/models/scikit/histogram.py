@@ -39,7 +39,7 @@ def read_histogram(model: Any) -> Ensemble:
     order = np.argsort(~categorical, kind="stable")  # the library moves categories first
     sizes = [len(predictor.nodes) for predictor in predictors]
     trees, values = build_concatenated(_nodes(predictors, order, categories), sizes, count)
-    objects = [c for c, v in zip(categories, known, strict=True) if v.dtype.kind in "OUS"]
+    objects = [c for c, v in zip(categories, known, strict=True) if v.dtype.kind not in "biuf"]
     # Categories pass through a ColumnTransformer, which wants the names that it was fitted with.
     prepare = partial(as_input, names=names_of(model) if categories else None, objects=objects)
     sums = partial(call(model, "_raw_predict"), n_threads=1)
