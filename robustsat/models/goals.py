@@ -24,7 +24,9 @@ from robustsat.models.rules import Threshold, Vote
 from robustsat.models.trees import LEAF
 
 SUM_BITS = 44  # every sum is below 2**44 units, which leaves int64 room for multipliers
+SUBSET_BITS = 48  # and the sum over any subset of the trees is below 2**48
 UNREACHABLE = 2**50
+_MOST_SLACK = 2**46  # over all trees, so that no total comes near UNREACHABLE
 
 
 class Goal(NamedTuple):
@@ -46,7 +48,7 @@ class FixedPoint:
         largest = max(float(reach.max()), float(np.abs(model.values).max(initial=0)))
         if not largest < float(np.finfo(model.base.dtype).max) / 4:
             raise UnsupportedModel(f"the sums of this {model.source} can overflow")
-        self._exponent = math.frexp(largest)[1] - SUM_BITS
+        self._exponent = self._unit_exponent(largest)
         self._units, whole = self._to_units(model.values)
         self._base, base_whole = self._to_units(model.base)
         self._error = self._rounding_errors(reach)
@@ -115,11 +117,12 @@ class FixedPoint:
             need = self._next_attainable(gain, leaves, trees, need)
             return Goal(trees, gain, need, need)
         trees_on_step = np.unique(self._tree_of_node[leaves & self._on_step])
-        if self._base_on_step and len(trees_on_step) == len(trees):
+        slack = band + 1
+        has_room = slack * len(trees) < _MOST_SLACK
+        if self._base_on_step and len(trees_on_step) == len(trees) and has_room:
             # Pure leaves tie often. Only the others carry the band, so those ties stay exact.
-            slack = band + 1
             return Goal(trees, gain + slack * rounded, need, need + slack * (len(trees) + 1))
-        return Goal(trees, gain, need - band - 1, need + band + 1)
+        return Goal(trees, gain, need - slack, need + slack)
 
     def _next_attainable(self, gain: Ints, leaves: np.ndarray, trees: Ints, need: Ints) -> Ints:
         """Raise `need` to a total that can occur: votes, for one, move in steps of two."""
@@ -135,6 +138,15 @@ class FixedPoint:
         if self._units.shape[1] > 1:
             return self._units[:, which]
         return np.where(self.model.output[self._tree_of_node] == which, self._units[:, 0], 0)
+
+    def _unit_exponent(self, largest: float) -> int:
+        """Trees that cancel keep the running sums small, but any of them may be added up apart."""
+        bits, model = math.frexp(largest)[1], self.model
+        sizes = np.maximum.reduceat(np.abs(model.values).max(axis=1), model.trees.roots)
+        with np.errstate(under="ignore"):
+            scaled = np.ldexp(sizes.astype(np.float64), -bits)
+        total_bits = bits + math.frexp(np.bincount(model.output, scaled).max())[1]
+        return max(bits - SUM_BITS, total_bits - SUBSET_BITS)
 
     def _partial_sum_bounds(self) -> tuple[Floats, Floats]:
         """The least and greatest value of each sum at the start and after each tree.
