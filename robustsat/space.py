@@ -8,25 +8,29 @@ Such variables are *nominal*: whole numbers whose distance means nothing.
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from robustsat.arrays import FLOAT64_MAX, Bools, Floats
 from robustsat.columns import Columns, abbreviate
-from robustsat.errors import InputError
+from robustsat.errors import InputError, LimitExceeded
 from robustsat.threats import Domain, Threat, per_feature
+
+MAX_GROUP = 10_000  # a one-hot group takes the square of its size in bytes
 
 
 class Choice(NamedTuple):
     """Columns that together hold one of a few patterns. The variable is `columns[0]`."""
 
     columns: list[int]
-    patterns: Floats  # one row for each value of the variable
+    patterns: np.ndarray  # one row for each value of the variable
     expected: str
 
 
@@ -175,14 +179,23 @@ class Space:
 
         The cuts of an integer variable become whole, so every cell holds a valid value.
         """
-        for members, patterns, _ in self.choices:
-            if column in members:
-                goes_right = np.searchsorted(cuts, patterns[:, members.index(column)]) % 2
-                return members[0], np.flatnonzero(np.diff(goes_right, prepend=0)) - 1.0
+        if column in self._chosen:
+            variable, values = self._chosen[column]
+            goes_right = np.searchsorted(cuts, values) % 2
+            return variable, np.flatnonzero(np.diff(goes_right, prepend=0)) - 1.0
         if not self.integer[column]:
             return column, cuts
         floors, counts = np.unique(np.floor(cuts), return_counts=True)
         return column, floors[counts % 2 == 1]
+
+    @cached_property
+    def _chosen(self) -> dict[int, tuple[int, np.ndarray]]:
+        """For each column of a choice: its variable, and its value at each of the variable's."""
+        return {
+            column: (members[0], values)
+            for members, patterns, _ in self.choices
+            for column, values in zip(members, patterns.T, strict=True)
+        }
 
     @cached_property
     def _limits(self) -> Floats:
@@ -235,9 +248,18 @@ def _bounds(domain: Domain, columns: Columns) -> tuple[Floats, Floats]:
 def _choices(domain: Domain, columns: Columns) -> list[Choice]:
     """The domain's groups and categories."""
     frozen = _mask(domain.frozen, columns)
+    groups = [[columns.position(feature) for feature in group] for group in domain.one_hot]
+    uses = Counter(chain(*groups, map(columns.position, domain.categories or ())))
+    for column, count in uses.most_common(1):
+        if count > 1:
+            name = columns.name(column)
+            raise InputError(f"got {name} twice among groups and categories; expected it once")
     choices = []
-    for group in domain.one_hot:
-        members = [columns.position(feature) for feature in group]
+    for group, members in zip(domain.one_hot, groups, strict=True):
+        if len(members) > MAX_GROUP:
+            raise LimitExceeded(
+                f"got a one-hot group of {len(members):,} features; expected at most {MAX_GROUP:,}"
+            )
         if frozen[members].any() and not frozen[members].all():
             raise InputError(f"got a partly frozen one-hot group {group}; freeze all of it or none")
         if coded := [columns.name(column) for column in members if column in columns.categories]:
@@ -245,15 +267,11 @@ def _choices(domain: Domain, columns: Columns) -> list[Choice]:
                 f"got the categorical {abbreviate(coded)} in a one-hot group; expected 0/1 numbers"
             )
         expected = f"a single 1 among 0s in {abbreviate(map(columns.name, members))}"
-        choices.append(Choice(members, np.eye(len(members)), expected))
+        choices.append(Choice(members, np.eye(len(members), dtype=np.int8), expected))
     for feature, values in (domain.categories or {}).items():
         column = columns.position(feature)
         patterns = np.unique(_encoded_values(values, column, columns))[:, None]
         choices.append(Choice([column], patterns, f"one of the domain's {abbreviate(values)}"))
-    used = [column for choice in choices for column in choice.columns]
-    if len(set(used)) < len(used):
-        twice = columns.name(max(used, key=used.count))
-        raise InputError(f"got {twice} twice among groups and categories; expected it once")
     return choices
 
 
@@ -261,7 +279,8 @@ def _within(choice: Choice, lower: Floats, upper: Floats, integer: Bools) -> Cho
     """A choice, less the patterns that the rest of the domain forbids."""
     members, patterns, expected = choice
     valid = (lower[members] <= patterns) & (patterns <= upper[members])
-    valid &= ~integer[members] | (patterns == np.floor(patterns))
+    if len(members) == 1:  # a group holds only 0 and 1
+        valid &= ~integer[members] | (patterns == np.floor(patterns))
     if not valid.all(axis=1).any():
         raise InputError(f"got bounds that leave no room for {expected}")
     return choice._replace(patterns=patterns[valid.all(axis=1)])
