@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from robustsat.arrays import Floats
+from robustsat.arrays import Bools, Floats
 from robustsat.errors import InvalidProof
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.goals import FixedPoint, Goal
@@ -25,6 +25,9 @@ class Step(NamedTuple):
     price: int
     cuts: list[int]
     jumps: list[int]
+
+
+_CLOSED_AT_ONCE = Step("closed", -1, 0, [], [])
 
 
 def check(question: Question, point: Floats, reference: Any, evidence: Any) -> None:
@@ -47,16 +50,22 @@ class _Checker:
         self.references = np.array([reference])
         self.trees, self.fixed = recode(model.trees, question.space), FixedPoint(model)
         self.tree_of_cut = np.repeat(self.trees.tree_of_node(), np.diff(self.trees.cut_start))
-        self.reached_cuts = _reached_cuts(self.trees, *question.space.box(point))
+        reached = _reached_nodes(self.trees, *question.space.box(point))
+        self.reached_leaves = reached & (self.trees.feature == LEAF)
+        self.reached_cuts = np.flatnonzero(np.repeat(reached, np.diff(self.trees.cut_start)))
         # A regressor goes wrong by falling (0) or rising (1); a classifier, by another class.
         classes = () if model.classes is None else range(len(model.classes))
         self.rivals = [0, 1] if model.classes is None else [k for k in classes if k != reference]
 
     def refute(self, rival: int, steps: list[Step], all_trees: bool) -> None:
         goal = self._goal(rival)
-        gain, need = goal.gain.tolist(), int(np.ravel(goal.need)[0])
+        need = int(np.ravel(goal.need)[0])
+        if steps == [_CLOSED_AT_ONCE] and self._best_leaves(goal) < need:
+            return
+        gain = goal.gain.tolist()
         named = [cut for step in steps for cut in (*step.cuts, step.cut) if cut >= 0]
-        grid = Grid(self.trees, self.question.space, self.point, {*self.reached_cuts, *named})
+        cuts = {*self.reached_cuts.tolist(), *named}
+        grid = Grid(self.trees, self.question.space, self.point, cuts)
         trees = range(len(self.trees.roots)) if all_trees else goal.trees.tolist()
         pending: list[Region | None] = [
             Region(grid, grid.everything, {tree: grid.leaves(tree) for tree in trees})
@@ -73,6 +82,11 @@ class _Checker:
                     raise InvalidProof(f"the bound of step {number} against {rival} is too weak")
                 region = bound.without_hopeless(need) if bound.value >= need else None
             pending += _children(region, step)
+
+    def _best_leaves(self, goal: Goal) -> int:
+        """A bound that needs no cells. It is all that most proofs rely on."""
+        gains = np.where(self.reached_leaves, goal.gain, np.iinfo(np.int64).min)
+        return sum(np.maximum.reduceat(gains, self.trees.roots)[goal.trees].tolist())
 
     def _goal(self, rival: int) -> Goal:
         if self.model.classes is None:
@@ -108,16 +122,18 @@ def _children(region: Region | None, step: Step) -> list[Region | None]:
     return [region.side(step.cut, not upper_first), region.side(step.cut, upper_first)]
 
 
-def _reached_cuts(trees: Trees, low: Floats, high: Floats) -> list[int]:
-    """The cuts of the splits that the box may reach. Only plain splits are ever ruled out."""
+def _reached_nodes(trees: Trees, low: Floats, high: Floats) -> Bools:
+    """The nodes that the box may reach. Only plain splits are ever ruled out."""
     reached, nodes = np.zeros(len(trees.feature), dtype=bool), trees.roots
     counts, firsts = np.diff(trees.cut_start), np.append(trees.cuts, np.nan)[trees.cut_start[:-1]]
     cut = np.where(counts == 1, firsts, np.nan)
-    while len(nodes := nodes[trees.feature[nodes] != LEAF]):
-        reached[nodes], variables = True, trees.feature[nodes]
+    while len(nodes):
+        reached[nodes] = True
+        nodes = nodes[trees.feature[nodes] != LEAF]
+        variables = trees.feature[nodes]
         only_right, only_left = low[variables] > cut[nodes], high[variables] <= cut[nodes]
         nodes = np.concatenate([trees.left[nodes[~only_right]], trees.right[nodes[~only_left]]])
-    return np.flatnonzero(np.repeat(reached, counts)).tolist()
+    return reached
 
 
 def _parse_steps(refutation: Any, cut_count: int) -> list[Step]:

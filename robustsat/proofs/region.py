@@ -11,7 +11,8 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from functools import cache
+from itertools import accumulate, starmap
 from math import lcm
 from typing import NamedTuple
 
@@ -120,11 +121,12 @@ class Region:
     def _supported(self) -> Region:
         """A leaf needs a live cell of each variable, and a cell needs a live leaf of each tree."""
         cells, leaves = dict(self.cells), {}
+        is_live = cache(lambda variable, mask: self.cells[variable] & mask)
         for tree, before in self.leaves.items():
-            leaves[tree] = live = [
-                leaf for leaf in before if all(cells[v] & mask for v, mask in leaf.cells.items())
-            ]
-            for variable in live[0].cells if live else ():
+            live = [leaf for leaf in before if all(starmap(is_live, leaf.cells.items()))]
+            leaves[tree] = live
+            # A variable that any leaf leaves free keeps its cells.
+            for variable in min((leaf.cells for leaf in live), key=len, default=()):
                 reached = 0
                 for leaf in live:
                     reached |= leaf.cells.get(variable, -1)
@@ -136,18 +138,18 @@ class Region:
         costs, budget = self.grid.costs, self.grid.budget
         if budget is None or not all(self.cells.values()):
             return self
-        known: dict[tuple[int, int], int] = {}
 
         def cheapest(variable: int, mask: int) -> int:
-            if (variable, mask) not in known:
-                live = (costs[variable][c] for c in _members(mask & self.cells[variable]))
-                known[variable, mask] = min(live, default=budget + 1)
-            return known[variable, mask]
+            live = (costs[variable][c] for c in _members(mask & self.cells[variable]))
+            return min(live, default=budget + 1)
+
+        least = {variable: cheapest(variable, -1) for variable in self.cells}
+        extra = cache(lambda variable, mask: cheapest(variable, mask) - least[variable])
+        left = budget - sum(least.values())
 
         def fits(wanted: dict[int, int]) -> bool:
-            return sum(cheapest(v, mask) - cheapest(v, -1) for v, mask in wanted.items()) <= left
+            return sum(starmap(extra, wanted.items())) <= left
 
-        left = budget - sum(cheapest(variable, -1) for variable in self.cells)
         return Region(
             self.grid,
             {v: _mask(c for c in _members(m) if fits({v: 1 << c})) for v, m in self.cells.items()},
@@ -215,11 +217,10 @@ class Bound:
 
     def _terms(self, tree: int, leaf: Leaf) -> dict[int, int]:
         """The greatest multiplier on the leaf's live cells. On a free variable that is 0."""
-        levels = self._levels[tree]
+        levels, cells = self._levels[tree], leaf.cells
         return {
-            variable: next(level for level, mask in levels[variable] if mask & cells)
-            for variable, cells in leaf.cells.items()
-            if variable in levels
+            variable: next(level for level, mask in levels[variable] if mask & cells[variable])
+            for variable in levels.keys() & cells.keys()
         }
 
     def _priced(self, variable: int, tally: _Tally) -> dict[int, int]:
