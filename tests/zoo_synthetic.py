@@ -70,10 +70,14 @@ class Synthetic:
                 found.update(node[1].tolist() if node[0] == column else ())
         return sorted(cut for cut in found if -LARGEST <= cut < LARGEST)
 
-    def predict(self, X):
+    def sums(self, X):
         sums = np.tile(self.base, (len(X), 1))
         for tree, output in zip(self.trees, self.outputs, strict=True):
             sums[:, output : output + self.width] += _leaves_reached(tree, X)
+        return sums
+
+    def predict(self, X):
+        sums = self.sums(X)
         if not self.classes:
             return (sums[:, 0] / self.divisor).astype(np.float64)
         if sums.shape[1] == 1:
