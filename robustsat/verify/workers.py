@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pickle
 import signal
+import sys
 import threading
 import time
 from collections import deque
@@ -140,13 +141,17 @@ def _processes(verifier: Verifier, jobs: int) -> _Pool:
     folder = TemporaryDirectory(prefix="robustsat-")
     (path := Path(folder.name, "verifier")).write_bytes(pickle.dumps(verifier))
     executor = ProcessPoolExecutor(jobs, initializer=_settle, initargs=(path,))
+    # Submitting starts the workers, so it is done by a thread that Ctrl-C cannot reach.
+    submitter = ThreadPoolExecutor(1, "robustsat", _block_ctrl_c)
     latest: deque[Future[Any]] = deque(maxlen=1)
 
     def submit(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Future[Any]:
-        latest.append(_submit(executor, None, function, arguments))
+        send = partial(_submit, executor, None, function, arguments)
+        submitter.submit(lambda: latest.append(send())).result()
         return latest[0]
 
     def close() -> None:
+        submitter.shutdown()
         # loky prints a traceback if it is killed with a task that it has not yet queued.
         wait([future for future in latest if not future.running()], CHUNK_SECONDS)
         with folder:
@@ -175,6 +180,15 @@ def _timed(
     started = time.perf_counter()
     result = function(verifier or _resident, *arguments, **options)
     return result, time.perf_counter() - started
+
+
+def _block_ctrl_c() -> None:
+    """Processes inherit this thread's mask, which shields them until they reach `_settle`."""
+    from multiprocessing import resource_tracker
+
+    if sys.platform != "win32":
+        resource_tracker.ensure_running()  # starting it later would lift the mask
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
 
 
 def _settle(path: Path) -> None:

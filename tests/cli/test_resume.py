@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -8,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 import robustsat as rs
@@ -74,6 +76,21 @@ def test_a_broken_audit_resumes_to_the_unbroken_result(command, unbroken, asked,
     assert command(line).status == 0
     assert 0 < sum(asked) < 20_000
     assert Path("out.json").read_bytes() == unbroken and journal.exists()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_while_workers_start_prints_no_traceback(long_audit):
+    process = start(
+        "audit forest.json long.npy --linf 0.03 --engine sat --jobs 2",
+        cwd=long_audit,
+        start_new_session=True,
+    )
+    while process.poll() is None and len(psutil.Process(process.pid).children()) < 4:
+        time.sleep(0.005)  # until two workers have joined the two resource trackers
+    time.sleep(0.05)
+    os.killpg(process.pid, signal.SIGINT)
+    _, err = process.communicate()
+    assert process.returncode == 130 and b"Traceback" not in err, err
 
 
 def test_ctrl_c_without_a_journal_reports_what_was_decided(command, monkeypatch):
