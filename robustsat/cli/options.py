@@ -64,6 +64,7 @@ class Models:
     base_margin: float | None
     objective: str | None
     n_features: int | None
+    feature_names: str | None
     float_columns: bool
     target_path: Path | None = None
 
@@ -72,6 +73,7 @@ class Models:
         return load(
             self.model_path, allow_pickle=self.allow_pickle, base_margin=self.base_margin,
             objective=self.objective, n_features=self.n_features,
+            feature_names=self.feature_names.split(",") if self.feature_names else None,
             float_columns=self.float_columns or None,
         )  # fmt: skip
 
@@ -94,6 +96,7 @@ _LOADING = (
     click.option("--base-margin", type=float, metavar="M", help="What an XGBoost dump omits."),
     click.option("--objective", metavar="NAME", help="Likewise."),
     click.option("--n-features", type=click.IntRange(1), metavar="N", help="Likewise."),
+    click.option("--feature-names", metavar="A,B,...", help="Likewise, in the model's order."),
     click.option("--float-columns", is_flag=True,
                  help="An XGBoost dump's model was fitted on floats, so no threshold is rounded."),
 )  # fmt: skip

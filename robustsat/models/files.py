@@ -127,4 +127,7 @@ def _unpickle(contents: bytes, allow_pickle: bool) -> Any:
     try:
         return joblib.load(io.BytesIO(contents))
     except Exception as error:  # unpickling can raise anything
-        raise InputError(f"it cannot be unpickled: {error!r:.200}") from error
+        raise InputError(
+            f"it cannot be unpickled: {error!r:.200}; "
+            "expected the libraries that saved it, at the same versions"
+        ) from error

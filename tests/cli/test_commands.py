@@ -161,7 +161,7 @@ def test_a_dump_with_whole_thresholds_needs_the_word_that_its_columns_are_floats
     leaves = [{"nodeid": 1, "leaf": -1.0}, {"nodeid": 2, "leaf": 1.0}]
     split = {"split": "age", "split_condition": 2, "yes": 1, "no": 2, "missing": 2}
     Path("dump.json").write_text(json.dumps([{"nodeid": 0, **split, "children": leaves}]))
-    line = "certify dump.json --base-margin 0 --point 1.5 --linf 0.25"
+    line = "certify dump.json --base-margin 0 --feature-names id,age --point 2,1.5 --linf 0.25"
     assert "float" in command(line).error
     assert command(line, "--float-columns").status == 0
 
