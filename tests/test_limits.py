@@ -9,7 +9,9 @@ import pytest
 import robustsat as rs
 from robustsat.columns import Columns
 from robustsat.models.build import Nodes, build_trees
-from robustsat.models.rules import OneVersusAll, Threshold
+from robustsat.models.rules import Exp, OneVersusAll, Threshold
+from robustsat.proofs.region import Grid, Region
+from robustsat.space import Space
 
 DEPTH = 5000
 ENGINES = ["search", "sat"]
@@ -94,3 +96,20 @@ def test_trees_that_cancel_do_not_overflow(count):
     model = classifier([*trees, stump(0.5, -0.1, 0.1)], 1)
     target = classifier([stump(0.5, -1, -2)], 1)
     assert rs.certify(model, [0], rs.Linf(1), target=target).verdict == "vulnerable"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("engine", ENGINES)
+def test_only_infinity_is_near_a_prediction_that_overflows(engine):
+    model = replace(classifier([stump(0.5, 1, 800)] * 2, 1), rule=Exp(), classes=None)
+    audit = rs.audit(model, [[1], [9]], rs.Linf(1), tolerance=1, engine=engine)
+    assert audit.verdicts == ["vulnerable", "robust"]
+
+
+def test_the_checker_keeps_no_empty_branch():
+    """Otherwise a proof that branches on one cut for ever would stack up a region for each."""
+    model = classifier([stump(0.5, -1, 1)], 1)
+    grid = Grid(model.trees, Space.of(rs.Linf(1), model.columns), np.zeros(1), [0])
+    below = Region(grid, grid.everything, {0: grid.leaves(0)}).side(0, upper=False)
+    assert below.side(0, upper=False) == below
+    assert below.side(0, upper=True) is None

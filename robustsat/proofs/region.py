@@ -98,12 +98,12 @@ class Region:
     leaves: dict[int, list[Leaf]]  # the live leaves of each tree
 
     def side(self, cut: int, upper: bool) -> Region | None:
-        """The part above a cut, or the rest. A variable with one cell has no other side."""
+        """The part above a cut, or the rest. None if empty, so idle branches hold no memory."""
         variable, cell = self.grid.cell_above(cut)
         if variable not in self.cells:
             return self if upper else None
-        kept = -1 << cell if upper else ~(-1 << cell)
-        return replace(self, cells=self.cells | {variable: self.cells[variable] & kept})
+        kept = self.cells[variable] & (-1 << cell if upper else ~(-1 << cell))
+        return replace(self, cells=self.cells | {variable: kept}) if kept else None
 
     def consistent(self) -> Region | None:
         """Delete what no point can use, until nothing changes. None if no point is left."""

@@ -8,12 +8,14 @@ _WIDEST_GAP = 2.0**971
 
 
 def largest_addend(start: Floats, limit: Floats | float) -> Floats:
-    """The largest float64 h for which float64 computes `start + h <= limit`. Both are finite.
+    """The largest float64 h for which float64 computes `start + h <= limit`.
+
+    The limit is finite. An infinite start gives the opposite infinity.
 
     >>> largest_addend(np.array([1.0]), 1.0)
     array([1.11022302e-16])
     """
-    with np.errstate(over="ignore", under="ignore"):
+    with np.errstate(over="ignore", under="ignore", invalid="ignore"):
         gap = np.minimum(np.nextafter(limit, np.inf) - limit, _WIDEST_GAP)
         addend = (limit - start) + gap / 2  # within a few floats of the answer
         while (too_large := start + addend > limit).any():

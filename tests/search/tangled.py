@@ -10,6 +10,7 @@ import tempfile
 import time
 import traceback
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -18,6 +19,7 @@ import numpy as np
 import pytest
 
 import robustsat as rs
+from robustsat.models import rules
 from tests.campaign import THREATS, Trial
 from tests.oracle import INF, Axis, Oracle, down
 from tests.subjects import Subject, against
@@ -32,7 +34,7 @@ def tangled(rng, classes):
     model = Synthetic(rng, pick(rng, ["ties", "votes", "tenths", *LEAVES]), classes, 6, cuts)
     model.pool = rng.permutation(model.pool)[:4]
     if rng.random() < 0.3:
-        model.leaves = rng.normal(size=50)
+        model.leaves, model.base[:] = rng.normal(size=50), 0
     model.trees = [model._grow(rng, rng.integers(2, 5)) for _ in range(rng.integers(15, 50))]
     model.outputs = rng.integers(len(model.base) - model.width + 1, size=len(model.trees))
     sums = model.sums(rng.choice([*model.pool, LARGEST], (500, model.features)))
@@ -45,19 +47,35 @@ def tangled(rng, classes):
     return model
 
 
-def _subject(model):
+def _subject(model, rule):
+    """A rule of the libraries, if given, makes sums that differ tie."""
     axes = [Axis(model.cuts(c), -LARGEST, LARGEST, True) for c in range(model.features)]
-    return Subject(model.ensemble(), model.predict, axes, {})
+    if rule is None:
+        return Subject(model.ensemble(), model.predict, axes, {})
+    loaded = replace(model.ensemble(), rule=rule)
+    return Subject(loaded, lambda X: rule.apply(model.sums(X)), axes, {})
+
+
+def _rule(rng, model):
+    if rng.random() < 0.4 or (model.classes and len(model.base) == 1):
+        return None
+    if not model.classes:
+        return rules.Sigmoid()
+    if model.dtype == np.float32:
+        return rules.Softmax("float32")
+    wide = [rules.Softmax("float64", 3.0), rules.OneVersusAll(), rules.OneVersusAll(1.0, 8.0)]
+    return pick(rng, [*wide, rules.ScaledMaximum(0.3, 100.0)])
 
 
 def subject_for(task, rng):
     classes = {"regressor": 0, "binary": 2, "multiclass": 3, "pair": pick(rng, [2, 3])}[task]
     model = tangled(rng, classes)
+    rule = _rule(rng, model)
     if task != "pair":
-        return _subject(model)
+        return _subject(model, rule)
     twin = copy.deepcopy(model) if rng.random() < 0.3 else model.twin(rng)
     twin.trees, twin.outputs = twin.trees[::-1], twin.outputs[::-1]  # it rounds differently
-    return against(_subject(model), _subject(twin))
+    return against(_subject(model, rule), _subject(twin, rule))
 
 
 class TangledTrial(Trial):
