@@ -36,6 +36,22 @@ class Goal(NamedTuple):
     sure: Ints
 
 
+class _Form(NamedTuple):
+    """All of a goal that does not depend on the total to be reached."""
+
+    trees: Ints
+    gain: Ints
+    below: int = 0  # how far the band reaches either way
+    above: int = 0
+    stride: int = 1  # every total is `attainable` plus a multiple of this
+    attainable: int = 0
+
+    def reaching(self, need: Ints) -> Goal:
+        """Widen `gain >= need`, which would be the exact event if nothing were rounded."""
+        need = need + (self.attainable - need) % self.stride
+        return Goal(self.trees, self.gain, need - self.below, need + self.above)
+
+
 class FixedPoint:
     """An ensemble's leaves as whole multiples of one unit, with bounds on all rounding."""
 
@@ -61,6 +77,7 @@ class FixedPoint:
         self._step = 1 << min(max(SUM_BITS - min(digits, 24) + 1, blur_bits), 60)
         self._on_step = (whole & (self._units % self._step == 0)).all(axis=1)
         self._base_on_step = bool((base_whole & (self._base % self._step == 0)).all())
+        self._crossings: dict[bool, _Form] = {}
 
     def class_goal(self, rival: int, label: int) -> Goal:
         """The event is that `rival` is predicted; it is measured against `label`."""
@@ -71,9 +88,8 @@ class FixedPoint:
         head_start = int(self._base[rival] - self._base[label])
         band = self._error[rival] + self._error[label] + self._ceil(self._blur)
         ties_lose = int(rival > label)
-        return self._goal(
-            gain, self.trees_of(rival, label), np.array(ties_lose - head_start, np.int64), band
-        )
+        form = self._form(gain, self.trees_of(rival, label), band)
+        return form.reaching(np.array(ties_lose - head_start, np.int64))
 
     def output_goal(self, limits: Floats, rising: bool) -> Goal:
         """The event is a regressor's output strictly above (or below) each row's limit."""
@@ -104,34 +120,32 @@ class FixedPoint:
             scaled = np.clip(np.ldexp(cuts, -self._exponent), -UNREACHABLE, UNREACHABLE)
         floors = np.floor(scaled).astype(np.int64) - ((scaled == 0) & (cuts < 0))  # underflow
         last_low = floors - self._base[0]
-        gain, need = (
-            (self._units_of(0), last_low + 1) if rising else (-self._units_of(0), -last_low)
-        )
-        return self._goal(gain, self.trees_of(0), need, self._error[0] + 1)
+        if rising not in self._crossings:
+            gain = self._units_of(0) if rising else -self._units_of(0)
+            self._crossings[rising] = self._form(gain, self.trees_of(0), self._error[0] + 1)
+        return self._crossings[rising].reaching(last_low + 1 if rising else -last_low)
 
-    def _goal(self, gain: Ints, trees: Ints, need: Ints, band: int) -> Goal:
-        """Widen `gain >= need`, which would be the exact event if nothing were rounded."""
+    def _form(self, gain: Ints, trees: Ints, band: int) -> _Form:
         leaves = self._is_leaf & np.isin(self._tree_of_node, trees)
         rounded = leaves & ~self._on_step
         if self._base_on_step and not rounded.any():
-            need = self._next_attainable(gain, leaves, trees, need)
-            return Goal(trees, gain, need, need)
+            return self._exact_form(gain, leaves, trees)
         trees_on_step = np.unique(self._tree_of_node[leaves & self._on_step])
         slack = band + 1
         has_room = slack * len(trees) < _MOST_SLACK
         if self._base_on_step and len(trees_on_step) == len(trees) and has_room:
             # Pure leaves tie often. Only the others carry the band, so those ties stay exact.
-            return Goal(trees, gain + slack * rounded, need, need + slack * (len(trees) + 1))
-        return Goal(trees, gain, need - slack, need + slack)
+            return _Form(trees, gain + slack * rounded, above=slack * (len(trees) + 1))
+        return _Form(trees, gain, below=slack, above=slack)
 
-    def _next_attainable(self, gain: Ints, leaves: np.ndarray, trees: Ints, need: Ints) -> Ints:
-        """Raise `need` to a total that can occur: votes, for one, move in steps of two."""
+    def _exact_form(self, gain: Ints, leaves: np.ndarray, trees: Ints) -> _Form:
+        """Only some totals can occur: votes, for one, move in steps of two."""
         if not len(trees):
-            return need
+            return _Form(trees, gain)
         owners, gains = self._tree_of_node[leaves], gain[leaves]
         firsts = gains[np.searchsorted(owners, trees)]
         stride = int(np.gcd.reduce(gains - firsts[np.searchsorted(trees, owners)])) or 1
-        return need + (firsts.sum() - need) % stride
+        return _Form(trees, gain, stride=stride, attainable=int(firsts.sum()))
 
     def _units_of(self, which: int) -> Ints:
         """What each node adds to one sum."""
