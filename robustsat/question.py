@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from robustsat.arrays import Bools, Floats
-from robustsat.columns import Columns
+from robustsat.columns import Categories, Columns
 from robustsat.concepts import Concept
 from robustsat.errors import InputError
 from robustsat.models.ensemble import Ensemble
@@ -100,31 +100,41 @@ def shared_columns(model: Model, target: Model | None) -> Columns:
         raise InputError("got a regressor with target=; expected two classifiers")
     if len(ours) != len(theirs):
         raise InputError(f"got a target of {len(theirs)} features; the model has {len(ours)}")
-    if not set(model.classes.tolist()) & set(target.classes.tolist()) and len(
-        model.classes
-    ) > 1 < len(target.classes):
+    labels, target_labels = model.classes.tolist(), target.classes.tolist()
+    if min(len(labels), len(target_labels)) > 1 and set(labels).isdisjoint(target_labels):
         raise InputError(
-            f"got a target with the labels {target.classes.tolist()}; "
-            f"expected some of the model's {model.classes.tolist()}"
+            f"got a target with the labels {target_labels}; expected some of the model's {labels}"
         )
-    if ours.categories != theirs.categories:
-        raise InputError("got a target with other categories than the model's; expected the same")
-    if (
-        ours.names
-        and theirs.names
-        and any(
-            a.replace(" ", "_") != b.replace(" ", "_")
-            for a, b in zip(ours.names, theirs.names, strict=True)
-        )
-    ):
+    if ours.names and theirs.names and _underscored(ours.names) != _underscored(theirs.names):
         raise InputError(f"got a target with the columns {theirs.names}; expected {ours.names}")
-    named = ours if ours.names else theirs
-    return Columns(
-        np.maximum(ours.lower, theirs.lower),
-        np.minimum(ours.upper, theirs.upper),
-        ours.allows_nan & theirs.allows_nan,
-        named.names,
-        ours.categories,
-        ours.bits or theirs.bits,
-        named.underscored,
+    return replace(
+        ours if ours.names else theirs,
+        lower=np.maximum(ours.lower, theirs.lower),
+        upper=np.minimum(ours.upper, theirs.upper),
+        allows_nan=ours.allows_nan & theirs.allows_nan,
+        categories=_shared_categories(ours.categories, theirs.categories),
+        bits=ours.bits or theirs.bits,
+        reads_codes=ours.reads_codes or theirs.reads_codes,
     )
+
+
+def _underscored(names: tuple[str, ...]) -> list[str]:
+    return [name.replace(" ", "_") for name in names]
+
+
+def _shared_categories(
+    ours: dict[int, Categories], theirs: dict[int, Categories]
+) -> dict[int, Categories]:
+    """Both sides' splits hold positions, so the lists must agree. The stricter reading counts."""
+    listed = [{c: (k.values, k.none_is_missing) for c, k in s.items()} for s in (ours, theirs)]
+    if listed[0] != listed[1]:
+        raise InputError("got a target with other categories than the model's; expected the same")
+    return {
+        column: replace(
+            known,
+            allows_unseen=known.allows_unseen and theirs[column].allows_unseen,
+            whole_numbers=known.whole_numbers or theirs[column].whole_numbers,
+            has_codes=known.has_codes or theirs[column].has_codes,
+        )
+        for column, known in ours.items()
+    }
