@@ -2,88 +2,21 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from robustsat.arrays import FLOAT64_MAX, Bools, Floats
-from robustsat.errors import InputError, UnsupportedModel
+from robustsat.categories import Categories, fits_float64, is_missing
+from robustsat.errors import InputError, abbreviate
 
-_NUMBERS = (int, float, np.number, np.bool_)
 _UNREADABLE = (TypeError, ValueError, OverflowError)
-
-
-@dataclass(frozen=True)
-class Categories:
-    """A categorical column. Encoded rows, and so the splits, hold a position in `values`."""
-
-    values: tuple[Hashable, ...]
-    allows_unseen: bool = False  # then any other value has the position len(values)
-    whole_numbers: bool = False  # the library truncates codes, so a fraction is not "unseen"
-    none_is_missing: bool = True  # scikit-learn's encoders take None for a value like any other
-    # In an array the library reads positions, so a value that could be one is not "unseen".
-    has_codes: bool = field(default=False, compare=False)
-
-    def __post_init__(self) -> None:
-        # Tables of numbers pass through float64, where such categories would run together.
-        if huge := [v for v in self.values if isinstance(v, int) and not _fits_float64(v)]:
-            raise UnsupportedModel(
-                f"got the categories {abbreviate(huge, 3):.100}; expected text, or whole numbers "
-                "below 2**53: turn long identifiers and dates into text before fitting"
-            )
-
-    @cached_property
-    def _positions(self) -> dict[Hashable, int]:
-        return {value: position for position, value in enumerate(self.values)}
-
-    @cached_property
-    def are_numbers(self) -> bool:
-        return all(isinstance(value, _NUMBERS) for value in self.values)
-
-    @cached_property
-    def unseen(self) -> Hashable:
-        """A value that is not among `values`, of their kind."""
-        if self.are_numbers:
-            return next(
-                number for number in count(len(self.values)) if number not in self._positions
-            )
-        names = ("unseen" + "_" * length for length in count())
-        return next(name for name in names if name not in self._positions)
-
-    def position(self, value: Any) -> float:
-        """Raises ValueError for a value that the model does not accept."""
-        if value in self._positions:
-            return self._positions[value]
-        if is_missing(value) and (value is not None or self.none_is_missing):
-            return np.nan
-        if not (self.allows_unseen and self._could_be_unseen(value)):
-            raise ValueError(value)
-        return len(self.values)
-
-    def _could_be_unseen(self, value: Any) -> bool:
-        if not (isinstance(value, _NUMBERS) and math.isfinite(value)):
-            return not (self.are_numbers and self.values)  # among numbers, "3" is a mistake
-        if self.has_codes and -1 < value < len(self.values):
-            return False
-        return not self.whole_numbers or float(value).is_integer()
-
-    def positions(self, cells: list[Any]) -> list[float]:
-        """`position` of each cell, worked out once for each distinct one."""
-        distinct = {cell: self.position(cell) for cell in set(cells)}
-        return list(map(distinct.__getitem__, cells))
-
-    def at(self, positions: Floats) -> np.ndarray:
-        """The values at positions, as objects."""
-        table = np.fromiter((*self.values, self.unseen, np.nan), dtype=object)
-        return table[np.where(np.isnan(positions), -1, positions).astype(np.intp)]
 
 
 class Rows(NamedTuple):
@@ -189,7 +122,7 @@ class Columns:
                 cells[kept] = origins.raw[kept, column]
                 cells[np.isnan(points[:, column])] = np.nan  # however the user spelled it
             decoded[:, column] = cells
-            numeric = numeric and all(map(_fits_float64, set(cells)))
+            numeric = numeric and all(map(fits_float64, set(cells)))
         return decoded.astype(np.float64) if numeric else decoded
 
     def _order_of(self, given: list[Any], default_names: bool) -> list[int] | None:
@@ -322,20 +255,5 @@ class BadCell(InputError):
         return f"row {self.row}, column {self.column}: {self.problem}"
 
 
-def abbreviate(items: Any, most: int = 12) -> str:
-    """A list for an error message."""
-    shown = [repr(item.item() if isinstance(item, np.generic) else item) for item in items]
-    return ", ".join(shown[:most]) + (f", ... ({len(shown)} in all)" if len(shown) > most else "")
-
-
-def is_missing(value: Any) -> bool:
-    # The last test recognises pandas.NA without importing pandas.
-    return value is None or ((value != value) is not False and str(value) in ("nan", "<NA>"))
-
-
 def _number(value: Any) -> float:
     return np.nan if is_missing(value) else float(value)
-
-
-def _fits_float64(value: Any) -> bool:
-    return isinstance(value, float) or (isinstance(value, _NUMBERS) and abs(float(value)) < 2**53)

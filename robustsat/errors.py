@@ -1,7 +1,10 @@
-"""The exceptions that robustsat raises."""
+"""The exceptions that robustsat raises, and help with their messages."""
 
 from importlib import import_module
 from types import ModuleType
+from typing import Any
+
+import numpy as np
 
 
 class Error(Exception):
@@ -40,3 +43,9 @@ def require(module: str, extra: str) -> ModuleType:
         raise MissingDependency(
             f"this needs {module}: install robustsat with its [{extra}] extra"
         ) from error
+
+
+def abbreviate(items: Any, most: int = 12) -> str:
+    """A list for an error message."""
+    shown = [repr(item.item() if isinstance(item, np.generic) else item) for item in items]
+    return ", ".join(shown[:most]) + (f", ... ({len(shown)} in all)" if len(shown) > most else "")

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from robustsat.arrays import Bools, Floats
-from robustsat.columns import Categories, Columns
+from robustsat.categories import Categories
+from robustsat.columns import Columns
 from robustsat.concepts import Concept
 from robustsat.errors import InputError
 from robustsat.models.ensemble import Ensemble

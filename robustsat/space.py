@@ -19,8 +19,8 @@ from typing import NamedTuple
 import numpy as np
 
 from robustsat.arrays import FLOAT64_MAX, Bools, Floats
-from robustsat.columns import Columns, abbreviate
-from robustsat.errors import InputError, LimitExceeded
+from robustsat.columns import Columns
+from robustsat.errors import InputError, LimitExceeded, abbreviate
 from robustsat.threats import Domain, Threat, per_feature
 
 MAX_GROUP = 10_000  # a one-hot group takes the square of its size in bytes

@@ -4,7 +4,8 @@ import pytest
 from scipy import sparse
 
 import robustsat as rs
-from robustsat.columns import BadCell, Categories, Columns
+from robustsat.categories import Categories
+from robustsat.columns import BadCell, Columns
 
 NAMED = Columns.numeric(2, limit=10, names=("a", "b c"))
 MIXED = Columns.numeric(

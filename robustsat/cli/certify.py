@@ -16,8 +16,8 @@ from robustsat.cli.outputs import STANDARD_OUTPUT, check_outputs, to_json, writi
 from robustsat.cli.terminal import Exit, note, say
 from robustsat.cli.threat_file import StatedThreat
 from robustsat.cli.values import category_reader, number_reader, read_argument, read_label
-from robustsat.columns import BadCell, Columns, abbreviate
-from robustsat.errors import InputError
+from robustsat.columns import BadCell, Columns
+from robustsat.errors import InputError, abbreviate
 from robustsat.question import shared_columns
 from robustsat.verify import Certificate, Verdict, point
 from robustsat.verify.results import describe

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from robustsat.cli.names import Names
-from robustsat.columns import abbreviate
-from robustsat.errors import InputError
+from robustsat.errors import InputError, abbreviate
 from robustsat.files import read_bytes
 from robustsat.threats import NORMS, Domain, Linf, Threat
 

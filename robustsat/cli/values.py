@@ -11,9 +11,9 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from robustsat.categories import Categories
 from robustsat.cli.names import Names
-from robustsat.columns import Categories, abbreviate
-from robustsat.errors import InputError
+from robustsat.errors import InputError, abbreviate
 
 # A whole part whose thousands may be grouped, by the mark that is not the decimal one or a space.
 _NUMBER = (

@@ -8,8 +8,8 @@ from bisect import bisect_left
 import numpy as np
 
 from robustsat.arrays import Floats, Ints
-from robustsat.columns import Columns, abbreviate
-from robustsat.errors import UnsupportedModel
+from robustsat.columns import Columns
+from robustsat.errors import UnsupportedModel, abbreviate
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.trees import LEAF, Trees
 

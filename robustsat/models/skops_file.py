@@ -4,8 +4,7 @@ import io
 from typing import Any
 from zipfile import ZipFile
 
-from robustsat.columns import abbreviate
-from robustsat.errors import Error, InputError, LimitExceeded, UnsupportedModel, require
+from robustsat.errors import Error, InputError, LimitExceeded, UnsupportedModel, abbreviate, require
 from robustsat.files import MAX_FILE_BYTES
 
 _NAMES_BY_MODULE = {

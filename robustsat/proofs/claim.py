@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from robustsat.arrays import Floats
-from robustsat.columns import Columns, abbreviate
-from robustsat.errors import InvalidProof
+from robustsat.columns import Columns
+from robustsat.errors import InvalidProof, abbreviate
 from robustsat.question import Model, Question, shared_columns
 from robustsat.space import Space
 from robustsat.threats import Threat, threat_from_json

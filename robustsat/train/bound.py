@@ -13,8 +13,8 @@ from scipy.sparse.csgraph import maximum_flow
 from sklearn.utils.validation import check_X_y
 
 from robustsat.arrays import Bools, Floats, Ints
-from robustsat.columns import Columns, abbreviate
-from robustsat.errors import InputError, LimitExceeded
+from robustsat.columns import Columns
+from robustsat.errors import InputError, LimitExceeded, abbreviate
 from robustsat.jit import kernel, subkernel
 from robustsat.space import Space, moved
 from robustsat.threats import Threat

@@ -13,8 +13,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, validate_data
 
 from robustsat.arrays import Floats, Ints
-from robustsat.columns import Columns, abbreviate
-from robustsat.errors import InputError
+from robustsat.columns import Columns
+from robustsat.errors import InputError, abbreviate
 from robustsat.space import Space
 from robustsat.train.attack import Attack, linf_space
 from robustsat.train.grow import Limits

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from robustsat.arrays import FLOAT64_MAX, Floats, Ints
-from robustsat.columns import BadCell, abbreviate
-from robustsat.errors import InputError
+from robustsat.columns import BadCell
+from robustsat.errors import InputError, abbreviate
 from robustsat.question import Model
 
 _NUMBERS = float, int, Real  # the first two are far quicker to test

@@ -11,12 +11,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from robustsat.categories import Categories
 from robustsat.cli import tables
 from robustsat.cli.options import Reading
 from robustsat.cli.tables import Table, source, text
 from robustsat.cli.tables.layout import Shape
 from robustsat.cli.values import read_number
-from robustsat.columns import Categories, Columns
+from robustsat.columns import Columns
 from robustsat.errors import InputError, LimitExceeded
 
 CLASSES = np.array(["bad risk", "good"])

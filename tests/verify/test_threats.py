@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 import robustsat as rs
 from robustsat.arrays import FLOAT64_MAX
-from robustsat.columns import Categories, Columns
+from robustsat.categories import Categories
+from robustsat.columns import Columns
 from robustsat.space import Space
 from robustsat.threats import NORMS, threat_from_json
 from tests.oracle import Axis, Ball, Oracle

@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from robustsat.arrays import Floats, Ints
+from robustsat.categories import Categories
 from robustsat.cli.tables.source import Column
 from robustsat.cli.values import NUMBER, category_reader, class_reader, number_reader
-from robustsat.columns import BadCell, Categories
+from robustsat.columns import BadCell
 
 
 class Cells:

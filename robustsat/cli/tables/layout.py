@@ -10,8 +10,8 @@ import numpy as np
 from robustsat.cli.names import Names, fold
 from robustsat.cli.options import Reading
 from robustsat.cli.tables.source import Expected, Source
-from robustsat.columns import Columns, abbreviate
-from robustsat.errors import InputError
+from robustsat.columns import Columns
+from robustsat.errors import InputError, abbreviate
 
 
 class Shape(NamedTuple):

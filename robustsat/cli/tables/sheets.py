@@ -16,8 +16,7 @@ from robustsat.cli.names import Names
 from robustsat.cli.options import Reading
 from robustsat.cli.tables.header import HEAD_ROWS, find_start, is_blank
 from robustsat.cli.tables.source import Column, Expected, Source, rows_per_block
-from robustsat.columns import abbreviate
-from robustsat.errors import InputError, LimitExceeded
+from robustsat.errors import InputError, LimitExceeded, abbreviate
 from robustsat.files import MAX_FILE_BYTES
 
 MAX_CELLS = 20_000_000

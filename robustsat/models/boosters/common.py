@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from robustsat.arrays import Bools, Floats, Ints
-from robustsat.columns import Categories, abbreviate
-from robustsat.errors import InputError, LimitExceeded
+from robustsat.categories import Categories
+from robustsat.errors import InputError, LimitExceeded, abbreviate
 from robustsat.models.ensemble import Ensemble
 
 Predictor = Callable[[np.ndarray], np.ndarray]

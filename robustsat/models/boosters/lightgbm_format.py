@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from robustsat.arrays import Floats, Ints
-from robustsat.columns import Categories, Columns
+from robustsat.categories import Categories
+from robustsat.columns import Columns
 from robustsat.errors import InputError, UnsupportedModel
 from robustsat.models import rules
 from robustsat.models.boosters import common

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from robustsat.columns import Columns, abbreviate
-from robustsat.errors import InputError, UnsupportedModel
+from robustsat.columns import Columns
+from robustsat.errors import InputError, UnsupportedModel, abbreviate
 from robustsat.models.boosters.common import checked_count, checked_names, numbers, parsed_float32
 from robustsat.models.boosters.xgboost_objectives import classifies, rule_of
 from robustsat.models.build import FLOAT32_LIMIT, Nodes, build_concatenated, float32_cuts

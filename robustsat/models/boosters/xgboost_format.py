@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from robustsat.arrays import FLOAT64_MAX, Floats, Ints
-from robustsat.columns import Categories, Columns
+from robustsat.categories import Categories
+from robustsat.columns import Columns
 from robustsat.errors import InputError, UnsupportedModel
 from robustsat.models.boosters import common
 from robustsat.models.boosters.common import checked_count, numbers, parsed_float32

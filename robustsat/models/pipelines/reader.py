@@ -11,7 +11,8 @@ import numpy as np
 from scipy.sparse import csc_matrix
 
 from robustsat.arrays import FLOAT64_MAX
-from robustsat.columns import Categories, Columns
+from robustsat.categories import Categories
+from robustsat.columns import Columns
 from robustsat.errors import UnsupportedModel
 from robustsat.models.build import FLOAT32_LIMIT
 from robustsat.models.ensemble import Ensemble

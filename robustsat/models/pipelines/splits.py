@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from robustsat.arrays import Bools, Floats
-from robustsat.columns import Categories, Columns
+from robustsat.categories import Categories
+from robustsat.columns import Columns
 from robustsat.errors import UnsupportedModel
 from robustsat.models.build import Nodes, build_concatenated, category_cuts
 from robustsat.models.ensemble import Ensemble

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from robustsat.arrays import FLOAT64_MAX, Floats, Ints, last_float_where
-from robustsat.columns import is_missing
+from robustsat.categories import is_missing
 from robustsat.errors import InputError
 from robustsat.models.origin import unsupported
 from robustsat.models.scikit.wrappers import require_fitted, sklearn_name, steps_of

@@ -9,7 +9,8 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from robustsat.arrays import Ints
-from robustsat.columns import Categories, Columns
+from robustsat.categories import Categories
+from robustsat.columns import Columns
 from robustsat.models.build import (
     Nodes,
     build_concatenated,
