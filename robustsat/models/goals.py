@@ -126,14 +126,16 @@ class FixedPoint:
         return self._crossings[rising].reaching(last_low + 1 if rising else -last_low)
 
     def _form(self, gain: Ints, trees: Ints, band: int) -> _Form:
-        leaves = self._is_leaf & np.isin(self._tree_of_node, trees)
+        roots = self.model.trees.roots
+        matters = np.bincount(trees, minlength=len(roots)) > 0
+        leaves = self._is_leaf & matters[self._tree_of_node]
         rounded = leaves & ~self._on_step
         if self._base_on_step and not rounded.any():
             return self._exact_form(gain, leaves, trees)
-        trees_on_step = np.unique(self._tree_of_node[leaves & self._on_step])
+        each_has_one_on_step = np.logical_or.reduceat(leaves & self._on_step, roots)[trees].all()
         slack = band + 1
         has_room = slack * len(trees) < _MOST_SLACK
-        if self._base_on_step and len(trees_on_step) == len(trees) and has_room:
+        if self._base_on_step and each_has_one_on_step and has_room:
             # Pure leaves tie often. Only the others carry the band, so those ties stay exact.
             return _Form(trees, gain + slack * rounded, above=slack * (len(trees) + 1))
         return _Form(trees, gain, below=slack, above=slack)

@@ -33,6 +33,7 @@ SETTLED = 3  # the attack's point is the nearest of a node whose points all reac
 OVERSHOOT = 0.7
 TIGHT = 2**32  # in units of gain: about 1/4000 of the model's range
 ROOT_SWEEPS = 20
+MAXIMISING_SWEEPS = 5  # at a root that cannot close, since it holds the best point
 BRANCH_SWEEPS = 3
 LEAST_PROGRESS = 0.05  # of the gap between bound and need, for a sweep to be followed by another
 
@@ -144,8 +145,9 @@ def enter(state: Records, reach: Reach, grid: Grid, node: Records) -> bool:
 @subkernel
 def _tighten(forest: Forest, state: Records, reach: Reach, grid: Grid) -> int:
     """Sweep and attack in turn while the bound falls, and then climb from the last attack."""
-    sweeps, stop = ROOT_SWEEPS if state.depth == 1 else BRANCH_SWEEPS, state.work + WORK_PER_PHASE
-    for done in range(sweeps):
+    at_root = MAXIMISING_SWEEPS if state.maximising else ROOT_SWEEPS
+    stop = state.work + WORK_PER_PHASE
+    for done in range(at_root if state.depth == 1 else BRANCH_SWEEPS):
         if done and state.budgeted:
             dual.reprice(state, reach.trees, grid, 0.5)
         gap = state.bound - state.need
