@@ -10,7 +10,7 @@ import numpy as np
 import robustsat as rs
 from benchmarks.harness import Bench, Result, Timed
 from benchmarks.peers import Answer, Peer
-from benchmarks.workloads import WARM_UP_ROWS, Case, Fitted
+from benchmarks.workloads import Case, Fitted
 from robustsat.threats import Threat
 
 Reply = TypeVar("Reply")
@@ -38,7 +38,7 @@ def time_ours(bench: Bench, case: Case, ask: Callable[..., Reply], limit: float)
     A model keeps its engines, and they may learn from the rows that they see. So each run has
     its own copy, which is warmed up on other rows, after a hasty run has loaded every kernel.
     """
-    spare_X, spare_y = case.fitted.X[-WARM_UP_ROWS:], case.fitted.y[-WARM_UP_ROWS:]
+    spare_X, spare_y = case.fitted.X[case.fitted.spare], case.fitted.y[case.fitted.spare]
     ask(replace(case.fitted.model), case.X, y=case.y, timeout=HASTY_SECONDS, n_jobs=1)
 
     def run_once() -> Timed[Reply]:

@@ -20,7 +20,6 @@ from benchmarks.published import DumpedBooster, read_higgs
 from robustsat.files import atomic_writer
 
 QUICK_TREES = 10
-WARM_UP_ROWS = 2  # the last held-out rows, which are never timed
 
 
 def _lightgbm(max_depth: int, **settings: Any) -> Any:
@@ -77,6 +76,11 @@ class Fitted:
     y: np.ndarray
     columns: tuple[str, ...] = ()
 
+    @property
+    def spare(self) -> np.ndarray:
+        """The last row of each label, never timed: an engine prepares for a label on meeting it."""
+        return len(self.y) - 1 - np.unique(self.y[::-1], return_index=True)[1]
+
     @cached_property
     def model(self) -> Any:
         """What `rs.load` makes of the estimator."""
@@ -112,7 +116,7 @@ def cases(bench: Bench, workloads: Iterable[Workload], prefix: str = "") -> Iter
             if recipe not in latest:
                 latest = {recipe: fit(bench, recipe)}
             fitted = latest[recipe]
-            rows = min(bench.rows(usual_rows), len(fitted.y) - WARM_UP_ROWS)
+            rows = min(bench.rows(usual_rows), int(fitted.spare.min()))
             yield Case(name, fitted, fitted.X[:rows].copy(), fitted.y[:rows], radius)
 
 
