@@ -10,6 +10,7 @@ from benchmarks.tables import contests, losses_table, ratios_of, summary_table, 
 from robustsat.files import atomic_writer
 
 MARKED = re.compile(r"(<!-- results: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+ON_OTHER_PAGES = {"accuracy"}
 
 
 def publish(records: Sequence[Record], page: Path) -> None:
@@ -17,7 +18,7 @@ def publish(records: Sequence[Record], page: Path) -> None:
     parts = {record.topic: topic_tables(record) for record in records}
     text = page.read_text(encoding="utf-8")
     marked = {match[2] for match in MARKED.finditer(text)}
-    for topic in sorted(parts.keys() - marked):
+    for topic in sorted(parts.keys() - marked - ON_OTHER_PAGES):
         text += f"\n## {topic.capitalize()}\n\n<!-- results: {topic} -->\n<!-- end -->\n"
 
     picture = page.with_suffix(".svg")
