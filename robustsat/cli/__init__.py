@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import signal
 import sys
@@ -27,6 +28,7 @@ _MODULES = {
     "check": "check",
     "lemma": "lemma",
 }
+_OBJECTS_PER_COLLECTION = 100_000  # at Python's default, collections slow the imports down
 
 
 class _LazyGroup(click.Group):
@@ -77,7 +79,10 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # how CI cancels a job
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(run())
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    status = run()
+    gc.freeze()  # or Python would search all of Numba for cycles on its way out
+    sys.exit(status)
 
 
 def _fail(message: str, status: Exit) -> int:

@@ -13,14 +13,8 @@ from robustsat.arrays import Ints
 from robustsat.cli import options
 from robustsat.cli.job import Job, ProofFolder
 from robustsat.cli.journal import open_journal
-from robustsat.cli.outputs import (
-    STANDARD_OUTPUT,
-    Points,
-    Results,
-    Words,
-    check_outputs,
-    writing,
-)
+from robustsat.cli.outputs import STANDARD_OUTPUT, check_outputs, writing
+from robustsat.cli.results import Points, Results, Words
 from robustsat.cli.tables import Table
 from robustsat.cli.terminal import Exit, note, progress, say
 from robustsat.cli.threat_file import StatedThreat

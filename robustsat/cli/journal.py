@@ -75,8 +75,8 @@ class Journal:
     def record(self, decided: Decided, timeout: float | None) -> None:
         arrays = zip(decided, ("<i8", "i1", "<f8"), strict=True)
         head = _HEAD.pack(0, len(decided.rows), len(decided.points), _seconds(timeout))
-        checked = head[4:] + b"".join(np.asarray(array, dtype).tobytes() for array, dtype in arrays)
-        self._file.write(struct.pack("<I", zlib.crc32(checked)) + checked)
+        checked = b"".join([head[4:], *(np.ascontiguousarray(*pair).data for pair in arrays)])
+        self._file.writelines([struct.pack("<I", zlib.crc32(checked)), checked])
         self._file.flush()  # enough to survive a kill; a power cut needs the slower sync
         if time.monotonic() - self._synced > SYNC_SECONDS:
             os.fsync(self._file.fileno())

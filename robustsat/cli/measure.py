@@ -13,7 +13,8 @@ import numpy as np
 
 from robustsat import verify
 from robustsat.cli import options
-from robustsat.cli.outputs import Fields, Points, Results, check_outputs
+from robustsat.cli.outputs import check_outputs
+from robustsat.cli.results import Fields, Points, Results
 from robustsat.cli.tables import Chunk, Table
 from robustsat.cli.terminal import Exit, note, progress, say
 from robustsat.cli.threat_file import StatedThreat

@@ -9,7 +9,6 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-import clevercsv
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -69,6 +68,10 @@ class _TextFile:
     def _find_separator(self) -> str:
         lines = (line[:_SAMPLED_OF_A_LINE].rstrip("\r\n") for line in self.lines() if line.strip())
         sample = "\n".join(islice(lines, HEAD_ROWS)).replace("\0", "")
+        if set(sample).intersection(_SEPARATORS) <= {","}:
+            return ","
+        import clevercsv  # slow to import, so only where there is a choice
+
         dialect = clevercsv.Detector().detect(sample, _SEPARATORS)
         return (dialect and dialect.delimiter) or ","
 
