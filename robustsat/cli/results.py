@@ -190,4 +190,5 @@ def _looked_up(cells: pa.Array, codes: Ints) -> pa.Array:
 
 
 def _spread(cells: pa.Array, present: Bools, absent: bytes) -> pa.Array:
-    return _looked_up(pa.concat_arrays([_texts([absent]), cells]), np.cumsum(present) * present)
+    codes = np.where(present, np.cumsum(present), 0)
+    return _looked_up(pa.concat_arrays([_texts([absent]), cells]), codes)
