@@ -17,6 +17,7 @@ from robustsat.categories import Categories, fits_float64, is_missing
 from robustsat.errors import InputError, abbreviate
 
 _UNREADABLE = (TypeError, ValueError, OverflowError)
+_FLOAT64 = np.dtype(np.float64)
 
 
 class Rows(NamedTuple):
@@ -85,6 +86,14 @@ class Columns:
         """Check a table of rows, and match its named columns by name."""
         is_plain = type(X) is np.ndarray and not self.categories
         return self._encode_array(X if is_plain else self._as_array(self._select_by_name(X)))
+
+    def values(self, X: Any) -> Floats:
+        """`encode(X).values`, with less overhead for an array that needs no conversion."""
+        is_encoded = type(X) is np.ndarray and X.dtype is _FLOAT64 and X.flags.carray
+        if not is_encoded or self.categories or X.shape[1:] != self.lower.shape:
+            return self.encode(X).values
+        self._check_range(X)
+        return X
 
     def _encode_array(self, raw: np.ndarray) -> Rows:
         if raw.ndim == 1 and raw.size == 0:

@@ -137,3 +137,9 @@ def test_the_first_bad_cell_is_the_one_reported():
     with pytest.raises(BadCell) as caught:
         MIXED.encode([[1, "red", 0], [1, "red", 0.5], ["x", "pink", 0]])
     assert (caught.value.row, caught.value.column) == (1, "code")
+
+
+@pytest.mark.parametrize("X", [[[0.0, np.nan]], [[0.0, 9.0]], [[0.0]], [0.0, 0.0], [[[0.0, 0.0]]]])
+def test_values_refuses_bad_arrays_that_need_no_conversion(X):
+    with pytest.raises(rs.InputError):
+        Columns.numeric(2, limit=5).values(np.array(X))

@@ -54,7 +54,7 @@ class Ensemble:
 
     def predict(self, X: Any) -> np.ndarray:
         """What the source model predicts for these rows, as float64."""
-        return self.predict_from(self.sums(self.columns.encode(X).values))
+        return self.predict_from(self.program.sums(self.columns.values(X)))
 
     def predict_from(self, sums: Floats) -> np.ndarray:
         """The labels, or a regressor's outputs, that these sums lead to."""

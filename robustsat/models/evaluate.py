@@ -29,7 +29,9 @@ class Program(NamedTuple):
     leaves: Floats  # (leaves, width)
     output: Ints
     base: Floats
+    base_row: Floats  # the same as (1, sums), to repeat for each row
     width: int  # the columns that the steps read
+    effort: int  # the steps that a row would take if the trees were balanced
 
     @classmethod
     def of(cls, trees: Trees, values: Floats, output: Ints, base: Floats) -> Program:
@@ -52,17 +54,17 @@ class Program(NamedTuple):
         splits["next"][:, 2] = np.where(trees.nan_left[node], left, right)
         ends["next"] = np.arange(count, len(steps))[:, None]
         starts, width = entry[trees.roots].astype(np.uint32), max(1, int(trees.feature.max()) + 1)
-        return cls(steps, starts, values[is_leaf], output, base, width)
+        effort = len(starts) * (len(ends) // len(starts)).bit_length()
+        return cls(steps, starts, values[is_leaf], output, base, base[None], width, effort)
 
     def sums(self, X: Floats) -> Floats:
         """Each row's leaves added to the base, in tree order and in the base's precision."""
-        if X.ndim != 2 or X.shape[1] < self.width:  # the kernel checks no bounds
-            raise InputError(f"got rows of shape {X.shape}; expected {self.width} features")
-        sums = np.empty((len(X), len(self.base)), self.base.dtype)
-        sums[:] = self.base
-        depth = (len(self.leaves) // len(self.starts)).bit_length()  # if trees were balanced
-        add = _fastest_adder(len(X) * len(self.starts) * depth)
-        add(self.steps, self.starts, self.leaves, self.output, X, sums)
+        steps, starts, leaves, output, _, base_row, width, effort = self
+        if X.ndim != 2 or X.shape[1] < width:  # the kernel checks no bounds
+            raise InputError(f"got rows of shape {X.shape}; expected {width} features")
+        sums = base_row.repeat(len(X), 0)
+        add = _compiled() if "numba" in sys.modules else _fastest_adder(len(X) * effort)
+        add(steps, starts, leaves, output, X, sums)
         return sums
 
 
@@ -91,7 +93,7 @@ def _fastest_adder(steps: int) -> Callable[..., None]:
     """Stay with NumPy until it has cost as much as loading Numba would."""
     global _steps_taken
     _steps_taken += steps + _CALL_STEPS
-    return _compiled() if _steps_taken > _NUMPY_STEPS or "numba" in sys.modules else add_in_numpy
+    return _compiled() if _steps_taken > _NUMPY_STEPS else add_in_numpy
 
 
 @cache

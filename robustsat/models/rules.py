@@ -23,6 +23,8 @@ class Threshold:
     cut: float
 
     def apply(self, sums: Floats) -> Ints:
+        if len(sums) == 1:  # Python compares one number sooner than NumPy, and in float64 too
+            return np.array([1 if sums.item(0) > float(self.cut) else 0], np.intp)
         return (sums[:, 0] > np.float64(self.cut)).astype(np.intp)
 
 

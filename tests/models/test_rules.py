@@ -153,3 +153,10 @@ def test_the_cut_of_a_binary_objective_is_not_zero():
     cut = rules.threshold_above(0.5, rules.Sigmoid(1, 0.3), "float64").cut
     beside = np.array([[cut], [np.nextafter(cut, 1)]])
     assert (lightgbm_outputs("binary sigmoid:0.3", beside) > 0.5).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("cut", [0.1, float(np.float32(0.1))])
+def test_a_threshold_compares_one_row_and_many_in_float64(cut):
+    sums, rule = np.full((2, 1), 0.1, np.float32), rules.Threshold(cut)
+    expected = int(cut == 0.1)  # the float32 nearest to 0.1 lies above it
+    assert rule.apply(sums[:1]).tolist() * 2 == rule.apply(sums).tolist() == [expected] * 2
