@@ -80,7 +80,7 @@ class Job:
         with ThreadPoolExecutor(1) as writer:
             written: Future[None] | None = None
             chunks = self.table.chunks()
-            for chunk in _read_ahead(chunks) if overlap else chunks:
+            for chunk in _read_ahead(chunks, self._start_workers) if overlap else chunks:
                 with self.table.locating(chunk.start):
                     sheet = _Sheet(self.auditor, chunk)
                     try:
@@ -91,6 +91,9 @@ class Job:
                     awaited.result()
             if written:
                 written.result()
+
+    def _start_workers(self) -> None:
+        self.auditor.audit(np.empty((0, len(self.auditor.columns))))
 
     def _fill(self, sheet: _Sheet, advance: Callable[[int], None]) -> None:
         start, X, y = sheet.chunk
@@ -165,9 +168,11 @@ def _some(rows: Rows, positions: Ints) -> Rows:
     return Rows(rows.values[positions], rows.raw[positions])
 
 
-def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+def _read_ahead(chunks: Iterator[Chunk], meanwhile: Callable[[], None]) -> Iterator[Chunk]:
+    """`meanwhile` runs while the first chunk is being read."""
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(next, chunks, None)
+        meanwhile()
         while (chunk := coming.result()) is not None:
             coming = reader.submit(next, chunks, None)
             yield chunk
