@@ -16,8 +16,10 @@ from robustsat.errors import InputError, InvalidProof
                 type=click.Path(exists=True, path_type=Path))  # fmt: skip
 @click.option("--model", "model_path", required=True, type=options.FILE, metavar="MODEL",
               help="The model that the proofs are about.")  # fmt: skip
+@click.option("--max-mib", type=click.IntRange(min=1), metavar="N",
+              help="Accept proofs of up to N MiB uncompressed, rather than 64.")  # fmt: skip
 @options.models
-def check(paths: tuple[Path, ...], models: options.Models) -> int:
+def check(paths: tuple[Path, ...], max_mib: int | None, models: options.Models) -> int:
     """Check each PROOF against the model, trusting neither engine, and print what it proves.
 
     A folder stands for all the proofs in it. The exit status is 1 if any is invalid.
@@ -25,13 +27,14 @@ def check(paths: tuple[Path, ...], models: options.Models) -> int:
     \b
       robustsat check proofs/ --model model.json
     """
-    from robustsat.proofs import check_proof
+    from robustsat.proofs.checker import MAX_PROOF_BYTES, check_proof
 
+    max_bytes = max_mib * 2**20 if max_mib else MAX_PROOF_BYTES
     files = [file for path in paths for file in (_proofs_in(path) if path.is_dir() else [path])]
     invalid = 0
     for file in files:
         try:
-            claim = check_proof(file, models.model, models.target)
+            claim = check_proof(file, models.model, models.target, max_bytes=max_bytes)
         except InvalidProof as reason:
             say(f"{file}: invalid: {reason}")
             invalid += 1

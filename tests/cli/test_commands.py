@@ -93,6 +93,14 @@ def test_check_accepts_a_proof_and_rejects_a_larger_claim(command):
     assert "holds no proofs" in command("check empty --model model.json").error
 
 
+def test_check_takes_a_limit_on_size(command):
+    command(f"{CERTIFY} 0.9,0.5,0.9 --linf 0.01 --proof p.json")
+    Path("padded.json").write_text(Path("p.json").read_text() + " " * 2**20)
+    status, out, _ = command("check padded.json --model model.json --max-mib 1")
+    assert status == 1 and "limit" in out
+    assert command("check padded.json --model model.json --max-mib 2").status == 0
+
+
 def test_radius_agrees_with_the_library(command, frame, tree, monkeypatch):
     monkeypatch.setattr("robustsat.cli.measure.FIRST_SLICE", 7)
     expected = rs.radius(tree, frame, "l2", frame.risk)
