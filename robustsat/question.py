@@ -72,6 +72,11 @@ class Answers(NamedTuple):
     witnesses: Floats  # one row each; at a vulnerable row, a wrong point of its ball
     evidence: dict[int, Any]  # for each robust row, if a proof was asked for
 
+    @classmethod
+    def alike(cls, points: Floats, status: Status) -> Answers:
+        """One status for every row, with the points themselves in place of witnesses."""
+        return cls(np.full(len(points), status, np.int8), points.copy(), {})
+
 
 class Engine(Protocol):
     """Built from a Question, and then reused, by one thread at a time."""

@@ -14,7 +14,6 @@ from robustsat.arrays import FLOAT64_MAX, Floats
 from robustsat.columns import Columns
 from robustsat.errors import InputError
 
-Feature = int | str
 _DIRECTIONS = {"": (0.0, 0.0), "<": (math.inf, 0.0), ">": (0.0, math.inf), "<>": (math.inf,) * 2}
 
 

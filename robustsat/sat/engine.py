@@ -46,7 +46,7 @@ class SatEngine:
         proof: bool = False,
         radii: Floats | None = None,
     ) -> Answers:
-        answers = Answers(np.zeros(len(points), dtype=np.int8), points.copy(), {})
+        answers = Answers.alike(points, Status.UNKNOWN)
         job = _Job(points, references, radii, proof, Watch(timeout), answers)
         job.watch.run(lambda: self._work(job))
         self._replay(job)

@@ -8,7 +8,7 @@ import threading
 import numpy as np
 
 from robustsat.arrays import Bools, Floats
-from robustsat.question import Answers, Question
+from robustsat.question import Answers, Question, Status
 from robustsat.search.candidates import OutOfTime
 from robustsat.search.optima import bracket_radii, greatest_outputs
 from robustsat.search.setting import Setting, Tidy
@@ -39,7 +39,7 @@ class SearchEngine:
         try:
             return verdicts.decide(math.inf if timeout is None else timeout)
         except OutOfTime:
-            return Answers(np.zeros(len(points), np.int8), points.copy(), {})
+            return Answers.alike(points, Status.UNKNOWN)
 
     def extreme(
         self, points: Floats, rising: bool, timeout: float | None, stop: threading.Event | None

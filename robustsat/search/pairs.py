@@ -61,7 +61,7 @@ class PairEngine:
         stop: threading.Event | None = None,
     ) -> Answers:
         """See `Engine.solve`. Each witness is the nearest point of its cells."""
-        answers = Answers(np.full(len(points), Status.UNKNOWN, np.int8), points.copy(), {})
+        answers = Answers.alike(points, Status.UNKNOWN)
         seconds = math.inf if timeout is None else timeout
         with self._lock:
             self._compile()

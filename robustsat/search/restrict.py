@@ -8,7 +8,7 @@ import numpy as np
 from robustsat.jit import innermost, subkernel
 from robustsat.search.dual import collect_marginals
 from robustsat.search.forest import Records
-from robustsat.search.problem import ALIVE, SHARE_LIMIT, Grid, Reach
+from robustsat.search.problem import ALIVE, DEAD, SHARE_LIMIT, Grid, Reach
 
 
 @subkernel
@@ -174,8 +174,8 @@ def _every_tree_has_a_leaf(state: Records, reach: Reach) -> bool:
 
 
 @subkernel
-def delete_hopeless(state: Records, reach: Reach, grid: Grid) -> int:
-    """Delete each cell and leaf that would put the bound below `need`. Count them."""
+def delete_hopeless(state: Records, reach: Reach, grid: Grid) -> bool:
+    """Delete each cell and leaf that would put the bound below `need`. Say if there was one."""
     started = state.stamp
     for f in range(state.features):
         feature = grid.features[f]
@@ -193,7 +193,7 @@ def delete_hopeless(state: Records, reach: Reach, grid: Grid) -> int:
             if state.bound - tree.term + grid.scores[leaf] < state.need:
                 _delete(state, reach.leaves[leaf], tree)
     state.work += state.blocks
-    return state.stamp - started
+    return state.stamp > started
 
 
 @subkernel
@@ -217,17 +217,16 @@ def choose_boundary(state: Records, grid: Grid) -> int:
 @innermost
 def _add_tension(cells: Records, segments: Records, slot: Records) -> None:
     """At each cut with live segments on both sides, compare the best multiplier of each side."""
-    nothing = -(2**62)
-    best = nothing
+    best = DEAD
     for g in range(slot.end_segment - 1, slot.first_segment, -1):
         if segments[g].alive:
             best = max(best, segments[g].multiplier)
         segments[g].marginal = best
-    best = nothing
+    best = DEAD
     for g in range(slot.first_segment + 1, slot.end_segment):
         if segments[g - 1].alive:
             best = max(best, segments[g - 1].multiplier)
-        if best > nothing and segments[g].marginal > nothing:
+        if best > DEAD and segments[g].marginal > DEAD:
             cell = cells[segments[g].first_cell]
             cell.tension += 1.0 + abs(best - segments[g].marginal)
             cell.cut = segments[g].cut

@@ -165,7 +165,7 @@ class Engines:
         model, target = self._sides
         positions = self.question.target_classes()
         if model.digest == target.digest and (positions == np.arange(len(positions))).all():
-            return _all_robust(points)
+            return Answers.alike(points, Status.ROBUST)
         answers = self._pair.solve(points, timeout, radii, stop)
         if radii is None:
             self._tidy_answers(points, references, answers)
@@ -188,7 +188,7 @@ class Engines:
         they differ wherever the other changes.
         """
         share = None if timeout is None else timeout / 3
-        answers = _all_robust(points)
+        answers = Answers.alike(points, Status.ROBUST)
         for side in self._each_side:
             rows = np.flatnonzero(answers.status != Status.VULNERABLE)
             found = side.solve(points[rows], side.question.decide(points[rows]), share, stop=stop)
@@ -202,10 +202,6 @@ class Engines:
             rest = self._solve_by_sat(points[left], references[left], share)
             answers.status[left], answers.witnesses[left] = rest.status, rest.witnesses
         return answers
-
-
-def _all_robust(points: Floats) -> Answers:
-    return Answers(np.full(len(points), Status.ROBUST, np.int8), points.copy(), {})
 
 
 def _having(answers: Answers, status: Status) -> Ints:
