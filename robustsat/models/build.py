@@ -14,9 +14,9 @@ from robustsat.errors import InputError, LimitExceeded
 from robustsat.models.trees import LEAF, Trees
 
 MAX_NODES = 2**31 - 1
-_FLOAT32_OVERFLOW = 2.0**128  # where the float32 after the largest one would be
-# The largest float64 that casts to a finite float32.
-FLOAT32_LIMIT = float(np.nextafter(_FLOAT32_OVERFLOW - 2.0**103, 0))
+_FLOAT32_OVERFLOW = 2.0**128 - 2.0**103  # the least float64 that casts to an infinite float32
+FLOAT32_LIMIT = float(np.nextafter(_FLOAT32_OVERFLOW, 0))
+_UP_AND_DOWN = np.float32(np.inf), np.float32(-np.inf)
 
 
 class Nodes(NamedTuple):
@@ -64,31 +64,26 @@ def build_concatenated(nodes: Nodes, sizes: ArrayLike, n_features: int) -> tuple
     No trees at all become one tree, whose only leaf is zero.
     """
     nodes, sizes = _as_arrays(nodes), _integers(sizes, "tree sizes")
-    if (sizes < 1).any() or (sizes > len(nodes.left)).any():
-        raise InputError(f"got a tree with no nodes or more than all {len(nodes.left)}")
-    _check_lengths(nodes, int(sizes.sum()))
-    if not len(sizes):
+    counts = sizes.tolist()
+    if min(counts, default=1) < 1:
+        raise InputError("got a tree with no nodes; expected at least a leaf")
+    _check_lengths(nodes, sum(counts))
+    if not counts:
         return _zero_leaf(nodes.values)
-    nodes, roots = _link(nodes, np.cumsum(sizes) - sizes, sizes)
-    is_leaf = nodes.left == LEAF
-    feature = np.where(is_leaf, LEAF, nodes.feature)
-    stray = ~is_leaf & ((feature < 0) | (feature >= n_features))
-    if stray.any():
-        raise InputError(
-            f"got a split on feature {feature[stray][0]}; expected 0 to {n_features - 1}"
-        )
-    values = np.where(is_leaf[:, None], nodes.values, 0)
-    if not np.isfinite(values).all():
-        raise InputError(f"got the leaf value {values[~np.isfinite(values)][0]}; expected finite")
-    cut_start, cuts = _lay_out_cuts(nodes, is_leaf)
+    nodes, roots = _link(nodes, sizes)
+    is_split = nodes.left != LEAF
+    if len(stray := _outside(nodes.feature[is_split], n_features)):
+        raise InputError(f"got a split on feature {stray[0]}; expected 0 to {n_features - 1}")
+    values = np.where(is_split[:, None], 0, nodes.values)
+    if len(stray := values[~np.isfinite(values)]):
+        raise InputError(f"got the leaf value {stray[0]}; expected finite")
     trees = Trees(
         roots.astype(np.int32),
-        feature.astype(np.int32),
+        np.where(is_split, nodes.feature, LEAF).astype(np.int32),
         nodes.left.astype(np.int32),
         nodes.right.astype(np.int32),
-        nodes.nan_left & ~is_leaf,
-        cut_start.astype(np.int32),
-        cuts,
+        nodes.nan_left & is_split,
+        *_lay_out_cuts(nodes, is_split),
     )
     return trees, np.ascontiguousarray(values)
 
@@ -99,15 +94,16 @@ def float32_cuts(thresholds: ArrayLike, strict: bool = False) -> Floats:
     >>> float32_cuts([0.5]) - 0.5 == 2.0**-25
     array([ True])
     """
+    given = np.asarray(thresholds, dtype=np.float64)
+    goes_left = np.less if strict else np.less_equal
     with np.errstate(over="ignore", under="ignore", invalid="ignore"):
-        given = np.asarray(thresholds, dtype=np.float64)
-        bound = np.nextafter(given, -np.inf) if strict else given
-        nearest = bound.astype(np.float32)
-        below = np.where(nearest > bound, np.nextafter(nearest, np.float32(-np.inf)), nearest)
-        above = np.nextafter(below, np.float32(np.inf))
-        middle = (_widen(below) + _widen(above)) / 2
-        cuts = np.where(middle.astype(np.float32) > below, np.nextafter(middle, -np.inf), middle)
-    return np.where((given == (-np.inf if strict else np.inf)), given, cuts)
+        nearest = given.astype(np.float32)
+        across = np.nextafter(nearest, np.where(goes_left(nearest, given), *_UP_AND_DOWN))
+        middle = np.add(nearest, across, dtype=np.float64) / 2
+        middle = np.minimum(np.maximum(middle, -_FLOAT32_OVERFLOW), _FLOAT32_OVERFLOW)
+        rounds_left = goes_left(middle.astype(np.float32), given)
+        cuts = np.where(rounds_left, middle, np.nextafter(middle, -np.inf))
+    return np.where(nearest == across, given, cuts)  # past an infinity, all inputs go one way
 
 
 def category_cuts(goes_left: ArrayLike) -> Floats:
@@ -131,8 +127,9 @@ def renumbered(features: Ints, columns: Ints) -> Ints:
     return np.where(known, columns.take(features, mode="clip"), -1)
 
 
-def _widen(values: Floats) -> Floats:
-    return np.clip(values.astype(np.float64), -_FLOAT32_OVERFLOW, _FLOAT32_OVERFLOW)
+def _outside(numbers: Ints, count: int) -> Ints:
+    """Those int64s that are not in `range(count)`. Read as unsigned, a negative one is huge."""
+    return numbers[numbers.view(np.uint64) >= count]
 
 
 def _zero_leaf(like: Floats) -> tuple[Trees, Floats]:
@@ -175,18 +172,18 @@ def _check_lengths(nodes: Nodes, count: int) -> None:
         raise InputError(f"got a set of cuts for a node outside 0 to {count - 1}")
 
 
-def _link(nodes: Nodes, roots: Ints, sizes: Ints) -> tuple[Nodes, Ints]:
+def _link(nodes: Nodes, sizes: Ints) -> tuple[Nodes, Ints]:
     """Number all nodes together, children after parents, and drop the unreachable ones."""
-    start, size = np.repeat(roots, sizes), np.repeat(sizes, sizes)
-    is_split = (nodes.left != LEAF) | (nodes.right != LEAF)
+    roots = sizes.cumsum() - sizes
+    start, is_split = roots.repeat(sizes), (nodes.left & nodes.right) != LEAF
     first, last = np.minimum(nodes.left, nodes.right), np.maximum(nodes.left, nodes.right)
-    left = np.where(is_split, nodes.left + start, LEAF)
-    right = np.where(is_split, nodes.right + start, LEAF)
+    stray = is_split & ((first < 0) | (last >= sizes.repeat(sizes)))
+    shift = start * is_split
+    left, right = nodes.left + shift, nodes.right + shift
     nodes = nodes._replace(left=left, right=right)
-    stray = is_split & ((first < 0) | (last >= size))
-    if not (stray | (is_split & (first <= np.arange(len(start)) - start))).any():
-        parents = np.bincount(np.concatenate([roots, left[is_split], right[is_split]]))
-        if len(parents) == len(start) and (parents == 1).all():
+    if not np.count_nonzero(stray | (is_split & (first + start <= np.arange(len(start))))):
+        entered = np.concatenate([roots, left[is_split], right[is_split]])
+        if len(entered) == np.count_nonzero(np.bincount(entered)) == len(start):
             return nodes, roots
     order = _walk(nodes, roots, is_split, stray)
     order = order[np.argsort(start[order], kind="stable")]
@@ -218,20 +215,26 @@ def _walk(nodes: Nodes, roots: Ints, is_split: Bools, stray: Bools) -> Ints:
     return np.concatenate(levels)
 
 
-def _lay_out_cuts(nodes: Nodes, is_leaf: Bools) -> tuple[Ints, Floats]:
-    sets = {
-        node: np.asarray(cuts, dtype=np.float64).ravel()
-        for node, cuts in sorted(nodes.cuts.items(), key=lambda item: item[0])
-        if not is_leaf[node]
-    }
-    counts = (~is_leaf).astype(np.int64)
-    counts[list(sets)] = [len(cuts) for cuts in sets.values()]
-    cuts = np.repeat(nodes.threshold, counts)
-    if sets:
-        owner = np.repeat(np.arange(len(counts)), counts)
-        cuts[np.isin(owner, list(sets))] = np.concatenate(list(sets.values()))
-        if (counts[~is_leaf] == 0).any() or (cuts[1:] <= cuts[:-1])[np.diff(owner) == 0].any():
-            raise InputError("got a split whose cuts are absent or unsorted; expected them rising")
-    if np.isnan(cuts).any():
+def _lay_out_cuts(nodes: Nodes, is_split: Bools) -> tuple[Ints, Floats]:
+    """`Trees.cut_start` and `Trees.cuts`."""
+    counts, cuts = (
+        _with_sets(nodes, is_split) if nodes.cuts else (is_split, nodes.threshold[is_split])
+    )
+    if np.count_nonzero(np.isnan(cuts)):
         raise InputError("got a split at NaN; expected a number")
-    return np.concatenate([[0], np.cumsum(counts)]), cuts
+    cut_start = np.zeros(len(counts) + 1, np.int32)
+    cut_start[1:] = counts.cumsum()
+    return cut_start, cuts
+
+
+def _with_sets(nodes: Nodes, is_split: Bools) -> tuple[Ints, Floats]:
+    """How many cuts each node has, and all of them, where some have a set of their own."""
+    owners = sorted(node for node in nodes.cuts if is_split[node])
+    sets = [np.asarray(nodes.cuts[node], dtype=np.float64).ravel() for node in owners]
+    counts = is_split.astype(np.int64)
+    counts[owners] = [len(cuts) for cuts in sets]
+    cuts, owner = nodes.threshold.repeat(counts), np.arange(len(counts)).repeat(counts)
+    cuts[np.isin(owner, owners)] = np.concatenate([[], *sets])
+    if (counts[is_split] == 0).any() or (cuts[1:] <= cuts[:-1])[np.diff(owner) == 0].any():
+        raise InputError("got a split whose cuts are absent or unsorted; expected them rising")
+    return counts, cuts
