@@ -30,9 +30,8 @@ def checked_count(given: Any, what: str) -> int:
 
 
 def checked_names(names: Sequence[Any], n_features: int) -> tuple[str, ...]:
-    if not all(isinstance(name, str) for name in names) or not (
-        len(names) == len(set(names)) == n_features
-    ):
+    are_text = all(issubclass(kind, str) for kind in set(map(type, names)))
+    if not are_text or not len(names) == len(set(names)) == n_features:
         raise InputError(f"got the names {abbreviate(names):.300}; expected {n_features} distinct")
     return tuple(names)
 
@@ -50,7 +49,7 @@ def parsed_float32(values: np.ndarray) -> Floats:
     if values.dtype == np.float64:
         values = values.copy()
         # Parsing may have rounded a decimal onto a tie between two float32s. Undo that.
-        for tie in np.flatnonzero(values.view(np.int64) & (2**29 - 1) == 2**28):
+        for tie in (values.view(np.int64) & (2**29 - 1) == 2**28).nonzero()[0]:
             parsed = float(values[tie])
             side = float(Decimal(repr(parsed)).compare(Decimal(parsed)))
             values[tie] = parsed + side * abs(parsed) * 2.0**-40

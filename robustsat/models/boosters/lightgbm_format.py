@@ -7,7 +7,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -78,7 +78,7 @@ def _is_whole(footer: str) -> bool:
 
 
 def _fields(block: str) -> Fields:
-    return dict(line.partition("=")[::2] for line in block.split("\n"))
+    return {key: value for key, _, value in map(str.partition, block.split("\n"), repeat("="))}
 
 
 def _rule(objective: str, n_sums: int, divisor: float, classifier: bool | None) -> rules.Rule:
@@ -114,7 +114,7 @@ def _joined(trees: list[Fields], key: str, counts: Ints, dtype: type) -> np.ndar
     lines = [tree.get(key, "").strip() for tree in trees]
     array: np.ndarray = np.array(" ".join(lines).split(), dtype=dtype)
     found = [line.count(" ") + bool(line) for line in lines]
-    if found != counts.tolist() or len(array) != counts.sum():
+    if found != counts.tolist() or len(array) != sum(found):
         raise InputError(f"got a tree whose {key} does not match its num_leaves")
     return array
 
@@ -130,14 +130,16 @@ def _read_trees(
         _joined(trees, key, splits, np.int64)
         for key in ("split_feature", "decision_type", "left_child", "right_child")
     )
-    is_split = np.repeat(np.tile([True, False], len(trees)), np.ravel([splits, leaves], "F"))
-    first_leaf = np.repeat(splits, splits)
+    is_split = np.array([True, False] * len(trees), bool).repeat(
+        np.array([splits, leaves]).ravel("F")
+    )
+    is_leaf, first_leaf = ~is_split, splits.repeat(splits)
     if (np.maximum(left, right) >= first_leaf).any():
         raise InputError("got a child index out of range")
 
     def spread(at_splits: np.ndarray, at_leaves: float | Floats) -> np.ndarray:
         array = np.empty(len(is_split), at_splits.dtype)
-        array[is_split], array[~is_split] = at_splits, at_leaves
+        array[is_split], array[is_leaf] = at_splits, at_leaves
         return array
 
     kinds = spread(kinds, 0)
@@ -203,7 +205,7 @@ def _read_columns(
     mentioned: dict[int, set[int]] = defaultdict(set)
     infos = header["feature_infos"].split()  # a numeric column's range, or another's codes
     for column, info in zip(range(count), infos, strict=True):
-        if info != "none" and not info.startswith("["):
+        if info != "none" and info[0] != "[":
             mentioned[column] = {int(code) for code in info.split(":")} - {-1}
     for node, codes in code_sets.items():
         mentioned[int(feature[node])].update(codes)

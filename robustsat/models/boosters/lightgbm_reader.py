@@ -28,7 +28,7 @@ def read(model: Any, sparse: bool = False) -> Ensemble:
         if len(model.classes_) != (choices := max(len(ensemble.base), 2)):
             raise unsupported(model, f"it has {len(model.classes_)} labels for {choices} classes")
         ensemble = replace(ensemble, classes=np.array(model.classes_))
-    scores: Callable[..., Any] = partial(lightgbm.Booster(model_str=text).predict, num_threads=1)
+    scores: Callable[..., Any] = partial(_copy_from(text).predict, num_threads=1)
     predict = scores if ensemble.classes is None else partial(_labels, scores, ensemble.classes)
     return with_live(ensemble, predict, partial(scores, raw_score=True))
 
@@ -41,6 +41,12 @@ def _booster_of(model: Any) -> lightgbm.Booster:
     if str(getattr(model, "pred_early_stop", None)).lower() not in ("none", "false", "-"):
         raise unsupported(model, "pred_early_stop makes it skip trees, row by row")
     return model.booster_
+
+
+def _copy_from(text: str) -> lightgbm.Booster:
+    """A booster without the training parameters, which are slow to load and unused by `predict`."""
+    trees, end, footer = text.partition("\nend of trees\n")
+    return lightgbm.Booster(model_str=trees + end + footer.partition("\nend of parameters\n")[2])
 
 
 def _labels(scores: Predictor, classes: np.ndarray, X: np.ndarray) -> np.ndarray:

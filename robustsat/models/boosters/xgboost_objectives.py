@@ -56,7 +56,7 @@ def base_margin(objective: str, base_score: Floats, version: list[int]) -> Float
     with np.errstate(all="ignore"):
         if isinstance(link, Sigmoid):
             least = _LEAST_CHANCE if version >= [3, 2] else np.float32(0)
-            margin = -libm.logf(1 / np.clip(base_score, least, 1 - least) - 1)
+            margin = -libm.logf(1 / np.minimum(np.maximum(base_score, least), 1 - least) - 1)
         elif isinstance(link, Exp | WideExp):
             margin = libm.logf(base_score)
     if not np.isfinite(margin).all():

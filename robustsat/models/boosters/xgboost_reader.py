@@ -46,7 +46,9 @@ def _read_booster(model: Any, wrapper: Wrapper | None) -> tuple[Ensemble, xgboos
     except ValueError as error:  # both NotFittedError and XGBoostError
         raise InputError(f"got an unfitted {name}; expected a fitted one") from error
     ensemble = ensemble_from_model(ubjson.parse(bytes(saved)), wrapper, name)
-    return ensemble, xgboost.Booster({"nthread": 1}, model_file=saved)
+    booster = xgboost.Booster({"nthread": 1}, model_file=saved)
+    booster.set_param("validate_parameters", "0")  # a slow search for misspelt training options
+    return ensemble, booster
 
 
 def _scores(booster: xgboost.Booster, X: np.ndarray, output_margin: bool = False) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import copy
+import threading
+import warnings
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Any
@@ -12,8 +13,10 @@ from scipy.sparse import issparse
 
 from robustsat.arrays import Floats
 from robustsat.errors import require
+from robustsat.models.probe import Tapped
 
 Live = Callable[..., np.ndarray]
+_MUTABLE = (list, np.ndarray)
 
 
 def names_of(fitted: Any) -> tuple[str, ...] | None:
@@ -44,18 +47,37 @@ def snapshot(model: Any) -> Any:
 
     A refit makes new trees, but a warm start appends them to the lists that are there.
     """
-    frozen = copy.copy(model)
+    frozen = _shallow_copy(model)
     state = vars(frozen)
-    state.update({k: v.copy() for k, v in state.items() if isinstance(v, list | np.ndarray)})
+    state.update({k: v.copy() for k, v in state.items() if isinstance(v, _MUTABLE)})
     state.update({k: v for k, v in (("n_jobs", 1), ("verbose", 0)) if k in state})
     return frozen
 
 
 def call(model: Any, method: str) -> Live:
     """A method of a snapshot, for arrays: their columns are already in the model's order."""
-    unnamed = copy.copy(model)
-    vars(unnamed).pop("feature_names_in_", None)
-    return partial(_quietly, getattr(unnamed, method))
+    return partial(_quietly, getattr(_unnamed(model), method))
+
+
+def tapped(model: Any, sums: Live) -> Tapped:
+    """A snapshot's `predict`, where `sums` is the `decision_function` that it calls."""
+
+    def labels_and_sums(rows: np.ndarray) -> list[np.ndarray]:
+        twin, found = _unnamed(model), sums(rows)
+        twin.decision_function = lambda _: found.copy()
+        return [twin.predict(rows), found]
+
+    return Tapped(labels_and_sums)
+
+
+def without_filters(predict: Live, rows: Any) -> np.ndarray:
+    """A forest's `predict`, which installs every warning filter anew for each of its trees."""
+    if threading.active_count() > 1:  # filters are global, and another thread could keep ours
+        return predict(rows)
+    with warnings.catch_warnings():
+        warnings.resetwarnings()
+        warnings.simplefilter("ignore")
+        return predict(rows)
 
 
 def forest_sums(trees: Sequence[Any], rows: Any) -> Floats:
@@ -66,6 +88,18 @@ def forest_sums(trees: Sequence[Any], rows: Any) -> Floats:
     for tree in trees[1:]:
         sums += tree.predict(cast)
     return sums
+
+
+def _shallow_copy(model: Any) -> Any:
+    twin = object.__new__(type(model))
+    vars(twin).update(vars(model))
+    return twin
+
+
+def _unnamed(model: Any) -> Any:
+    twin = _shallow_copy(model)
+    vars(twin).pop("feature_names_in_", None)
+    return twin
 
 
 def _quietly(method: Live, rows: Any, **options: Any) -> np.ndarray:

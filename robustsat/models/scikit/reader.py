@@ -25,7 +25,14 @@ from robustsat.models.ensemble import Ensemble
 from robustsat.models.origin import unsupported
 from robustsat.models.rules import FirstMaximum, Mean, Rule, Threshold
 from robustsat.models.scikit.histogram import read_histogram
-from robustsat.models.scikit.live import call, forest_sums, names_of, snapshot
+from robustsat.models.scikit.live import (
+    call,
+    forest_sums,
+    names_of,
+    snapshot,
+    tapped,
+    without_filters,
+)
 from robustsat.models.scikit.wrappers import require_fitted, sklearn_name
 
 _TREES = (
@@ -40,6 +47,7 @@ _FORESTS = (
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
 )
+_AT_LEAST_ZERO = Threshold(float(np.nextafter(0, -1)))
 
 
 def read(model: Any) -> Ensemble:
@@ -70,7 +78,8 @@ def _read_forest(model: Any) -> Ensemble:
     trees = [member.tree_ for member in members]
     values = np.concatenate([tree.value for tree in trees])[:, 0]
     ensemble = _assemble(model, members, values, _average(model, len(members)), _takes_nan(members))
-    return replace(ensemble, live_sums=partial(forest_sums, trees))
+    predict = partial(without_filters, ensemble.live_predict)
+    return replace(ensemble, live_predict=predict, live_sums=partial(forest_sums, trees))
 
 
 def _read_bagging(model: Any) -> Ensemble:
@@ -116,15 +125,16 @@ def _read_gradient_boosting(model: Any) -> Ensemble:
     stages, width = model.estimators_.shape
     members = _members(model, model.estimators_.ravel().tolist())
     values = model.learning_rate * np.concatenate([m.tree_.value for m in members])[:, 0]
-    rule: Rule = Mean()
-    if is_classifier(model):  # a margin of exactly zero goes to the second class
-        rule = Threshold(float(np.nextafter(0, -1))) if width == 1 else FirstMaximum()
-    return replace(
-        _assemble(model, members, values, rule, allows_nan=False),
-        output=np.tile(np.arange(width, dtype=np.int32), stages),
+    ensemble = replace(
+        _assemble(model, members, values, Mean(), allows_nan=False),
+        output=np.arange(stages * width, dtype=np.int32) % width,
         base=model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))[0],
-        live_sums=call(model, "decision_function") if is_classifier(model) else None,
     )
+    if ensemble.classes is None:
+        return ensemble
+    rule = _AT_LEAST_ZERO if width == 1 else FirstMaximum()
+    sums = call(model, "decision_function")
+    return replace(ensemble, rule=rule, live_predict=tapped(model, sums), live_sums=sums)
 
 
 def _members(model: Any, members: Sequence[Any]) -> Sequence[Any]:
