@@ -117,6 +117,12 @@ def test_float32_cuts_are_the_last_inputs_that_go_left(strict):
         assert not goes_left(np.nextafter(cuts, np.inf).astype(np.float32), thresholds).any()
 
 
+def test_float32_cuts_at_the_infinities():
+    ends = [-np.inf, np.inf]
+    assert float32_cuts(ends).tolist() == [np.nextafter(-FLOAT32_LIMIT, -np.inf), np.inf]
+    assert float32_cuts(ends, strict=True).tolist() == [-np.inf, FLOAT32_LIMIT]
+
+
 def test_the_float32_limit_is_the_last_finite_cast():
     with np.errstate(over="ignore"):
         casts = np.array([FLOAT32_LIMIT, np.nextafter(FLOAT32_LIMIT, np.inf)]).astype(np.float32)

@@ -1,6 +1,8 @@
 import pickle
 import subprocess
 import sys
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -171,6 +173,28 @@ def test_the_probe_notices_an_error_of_one_float(kind):
     ):
         with pytest.raises(rs.UnsupportedModel, match="at the row"):
             probe(wrong)
+
+
+@pytest.mark.parametrize("model", [FOREST, BOOSTING])
+def test_the_probe_calls_the_librarys_predict(model, monkeypatch):
+    fitted, predict = clone(model).fit(X, y), type(model).predict
+    monkeypatch.setattr(type(model), "predict", lambda self, rows: 1 - predict(self, rows))
+    with pytest.raises(rs.UnsupportedModel, match="at the row"):
+        rs.load(fitted)
+
+
+def test_the_probe_compares_the_sums_of_gradient_boosting():
+    loaded = rs.load(clone(BOOSTING).fit(X, y))
+    with pytest.raises(rs.UnsupportedModel, match="at the row"):
+        probe(replace(loaded, values=loaded.values * (1 + 1e-15)))
+
+
+def test_loading_a_forest_keeps_the_warning_filters():
+    forest, before = clone(FOREST).fit(X, y), list(warnings.filters)
+    digest = rs.load(forest).digest
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(rs.load, forest).result().digest == digest
+    assert warnings.filters == before
 
 
 def test_probe_rows_reach_deep_splits():
