@@ -18,6 +18,7 @@ from benchmarks import workloads
 from benchmarks.harness import Bench, Result
 from benchmarks.peers import veritas
 from benchmarks.workloads import Recipe, Workload, cases
+from robustsat.models.objects import load_object
 from robustsat.models.probe import PROBED_SPLITS, probe_rows
 
 RECIPES = [
@@ -68,7 +69,7 @@ def contests(bench: Bench, name: str, estimator: Any) -> Iterator[Result]:
     seconds = seconds_to_load(bench, estimator)
     yield Result(name, seconds, veritas.NAME, peer_seconds)
     # Random rows, as Veritas's check is not meant for rows that lie on thresholds.
-    shape = len(probe_rows(rs.load(estimator), PROBED_SPLITS)), estimator.n_features_in_
+    shape = len(probe_rows(load_object(estimator), PROBED_SPLITS)), estimator.n_features_in_
     rows = np.random.default_rng(bench.seed).random(shape)
     checked, agrees = bench.time(partial(convert_and_check, estimator, rows), repeats=3)
     yield Result(

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,8 @@ PROBED_SPLITS = 32
 _SCATTERED = 48  # random cuts that each row lies beside
 
 
-class Tapped(NamedTuple):
+@dataclass(frozen=True)
+class Tapped:
     """A `live_predict` that also shows the sums on its way, which spares the probe a call."""
 
     labels_and_sums: Callable[[np.ndarray], list[np.ndarray]]
@@ -143,15 +145,19 @@ class _Grid:
         return np.minimum(np.maximum(values, self.lower[features]), self.upper[features])
 
 
+def _view(array: np.ndarray) -> Any:
+    """Python reads one number from a memoryview sooner than from an array."""
+    return array.data
+
+
 def _steer(points: Floats, targets: Ints, trees: Trees, parents: Ints, grid: _Grid) -> None:
     """Move each point to its target node, from the root down.
 
     Each move is the shortest that turns the point the right way. So it keeps to the earlier turns
     wherever they leave one interval, and on categories most of the time.
     """
-    # Python reads one number from a memoryview several times sooner than from an array.
-    _, feature_of, left, _, nan_left, cut_start, cuts = (array.data for array in trees)
-    cells, parent_of, lower, upper = points.data, parents.data, grid.lower.data, grid.upper.data
+    _, feature_of, left, _, nan_left, cut_start, cuts = map(_view, trees)
+    cells, parent_of, lower, upper = map(_view, (points, parents, grid.lower, grid.upper))
     for row, child in enumerate(targets.tolist()):
         turns = []
         while (node := parent_of[child]) != LEAF:

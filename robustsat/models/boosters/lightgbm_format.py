@@ -153,7 +153,7 @@ def _read_trees(
         spread(np.zeros(len(feature)), leaf_values),
     )
     sizes = splits + leaves
-    code_sets = _read_code_sets(trees, sizes, np.flatnonzero(kinds & _CATEGORICAL), threshold)
+    code_sets = _read_code_sets(trees, sizes, (kinds & _CATEGORICAL).nonzero()[0], threshold)
     columns = _read_columns(header, footer, code_sets, nodes.feature)
     return nodes._replace(cuts=_special_cuts(nodes, kinds, code_sets, columns)), sizes, columns
 
@@ -209,7 +209,7 @@ def _read_columns(
             mentioned[column] = {int(code) for code in info.split(":")} - {-1}
     for node, codes in code_sets.items():
         mentioned[int(feature[node])].update(codes)
-    if declared := re.search(r"^\[categorical_feature: ([0-9,]+)\]$", footer, re.MULTILINE):
+    if declared := re.search(r"\n\[categorical_feature: ([0-9,]+)\]$", footer, re.MULTILINE):
         for column in map(int, declared[1].split(",")):
             mentioned.setdefault(column, set())
     if not all(0 <= column < count for column in mentioned):
@@ -261,7 +261,7 @@ def _special_cuts(
     is_numeric = kinds & _CATEGORICAL == 0
     if columns.categories and np.isin(nodes.feature[is_numeric], list(columns.categories)).any():
         raise UnsupportedModel("a LightGBM column with both thresholds and sets of categories")
-    holed = np.flatnonzero(is_numeric & (kinds >> 2 == _ZERO_OR_NAN))
+    holed = (is_numeric & (kinds >> 2 == _ZERO_OR_NAN)).nonzero()[0]
     cuts = common.hole_cuts(holed, nodes.threshold, nodes.nan_left, _ZERO_HOLE)
     for node, codes in code_sets.items():
         column = columns.categories[int(nodes.feature[node])]

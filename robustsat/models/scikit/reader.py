@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import ClassifierMixin
 
 from robustsat.arrays import FLOAT64_MAX, Floats, last_float_where
 from robustsat.columns import Columns
@@ -78,13 +78,13 @@ def _read_forest(model: Any) -> Ensemble:
     trees = [member.tree_ for member in members]
     values = np.concatenate([tree.value for tree in trees])[:, 0]
     ensemble = _assemble(model, members, values, _average(model, len(members)), _takes_nan(members))
-    predict = partial(without_filters, ensemble.live_predict)
+    predict = partial(without_filters, call(model, "predict"))
     return replace(ensemble, live_predict=predict, live_sums=partial(forest_sums, trees))
 
 
 def _read_bagging(model: Any) -> Ensemble:
     members = _members(model, model.estimators_)
-    width = model.n_classes_ if is_classifier(model) else 1
+    width = model.n_classes_ if isinstance(model, ClassifierMixin) else 1
     blocks = [np.zeros((member.tree_.node_count, width)) for member in members]
     for block, member in zip(blocks, members, strict=True):
         # A member that was fitted on a sample may have seen only some of the classes.
@@ -152,7 +152,7 @@ def _takes_nan(members: Sequence[Any]) -> bool:
 
 
 def _average(model: Any, count: int) -> Rule:
-    return FirstMaximum(float(count)) if is_classifier(model) else Mean(float(count))
+    return FirstMaximum(float(count)) if isinstance(model, ClassifierMixin) else Mean(float(count))
 
 
 def _assemble(
@@ -189,7 +189,7 @@ def _assemble(
         columns=Columns.numeric(
             model.n_features_in_, FLOAT32_LIMIT, allows_nan, names=names_of(model)
         ),
-        classes=model.classes_ if is_classifier(model) else None,
+        classes=model.classes_ if isinstance(model, ClassifierMixin) else None,
         source=type(model).__name__,
         live_predict=call(model, "predict"),
     )
