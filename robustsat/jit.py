@@ -10,7 +10,8 @@ from typing import Any, TypeVar, cast
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent
-_SHARED_SOURCES = ("__init__.py", "decimals.py", "jit.py")  # the first holds the version
+# Code that kernels of other folders compile. The first holds the version.
+_SHARED_SOURCES = ("__init__.py", "decimals.py", "jit.py", "pinning.py", "models/lanes.py")
 _CACHED = "they are cached for later"
 _NOT_CACHED = "to keep them for later, set NUMBA_CACHE_DIR to a writable folder"
 
