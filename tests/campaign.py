@@ -13,13 +13,16 @@ import traceback
 from collections import Counter
 from dataclasses import replace
 from fnmatch import fnmatch
+from functools import partial
 from itertools import count
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from pysat.solvers import Solver
 
 import robustsat as rs
+from robustsat.search import forest
 from tests.oracle import INF, Ball, Oracle, down, nearest, up
 from tests.subjects import GENERATED_KINDS, KINDS, LIBRARY_KINDS
 from tests.zoo_synthetic import pick
@@ -174,16 +177,44 @@ class Trial:
             rs.check_proof(path, self.subject.model, target=self.subject.target)
         self.counts["proofs"] += 1
 
-    def _ask(self, question, row):
+    def _check_nearest(self, row, point):
+        if (radius := self.radii[row]) < INF:
+            is_box = self.ball.norm == "linf"
+            reach = [(radius, radius)] * len(self.subject.axes) if is_box else radius
+            self._check_counterexample(row, point, replace(self.ball, radius=reach))
+
+    def _check_range(self, row, ends, points):
+        x = self.rows[row]
+        expected = self.oracle.output_range(x, self.ball)
+        assert ends == expected, f"row {row}: the range {ends} is not {expected}"
+        for end, z in zip(ends, map(self.subject.oracle_row, points), strict=True):
+            assert self.oracle.contains(x, z, self.ball) and self.oracle.at(z) == end
+
+    def _ask(self, question, row, threat=None):
         options = self.options | ({"y": self.labels[row]} if "y" in self.options else {})
-        return question(self.subject.model, self.X[row], self.threat, **options)
+        return question(self.subject.model, self.X[row], threat or self.threat, **options)
 
     def check_certify(self):
-        """One point has a shortcut of its own."""
+        """One point has a shortcut of its own, as it has for a radius and a range."""
         for row, expected in enumerate(self.verdicts):
-            verdict = self._ask(rs.certify, row).verdict
-            assert verdict == expected, f"row {row} is {verdict}"
-            self.counts[f"{verdict} by certify"] += 1
+            found = self._ask(rs.certify, row)
+            assert found.verdict == expected, f"row {row} is {found.verdict}"
+            if expected == "vulnerable":
+                self._check_counterexample(row, found.counterexample, self.ball)
+            self.counts[f"{expected} by certify"] += 1
+
+    def check_single_radii(self):
+        for row, expected in enumerate(self.radii):
+            found = self._ask(partial(rs.radius, domain=self.domain()), row, self.ball.norm)
+            assert found.lower == found.upper == expected, f"row {row} has {found}, not {expected}"
+            self._check_nearest(row, found.counterexample)
+            self.counts["single radii"] += 1
+
+    def check_single_ranges(self):
+        for row in range(len(self.rows)):
+            found = rs.output_range(self.subject.model, self.X[row], self.threat)
+            self._check_range(row, (found.low, found.high), (found.low_point, found.high_point))
+            self.counts["single ranges"] += 1
 
     def check_cnf(self):
         with Solver("minisat22", bootstrap_with=self._ask(rs.to_cnf, 0).clauses) as solver:
@@ -195,24 +226,15 @@ class Trial:
         found = rs.radius(self.subject.model, self.X, norm, **options)
         bounds = found.lower.tolist(), found.upper.tolist()
         assert bounds == (self.radii, self.radii), f"radii {bounds} are not {self.radii}"
-        for row, radius in enumerate(self.radii):
-            if radius < INF:
-                reach = [(radius, radius)] * len(self.subject.axes) if norm == "linf" else radius
-                ball = replace(self.ball, radius=reach)
-                self._check_counterexample(row, found.counterexample[row], ball)
+        for row, point in enumerate(found.counterexample):
+            self._check_nearest(row, point)
         self.counts[f"radii by {engine}"] += ROWS
 
     def check_ranges(self, engine):
         found = rs.output_range(self.subject.model, self.X[:3], self.threat, engine=engine)
-        for row, x in enumerate(self.rows[:3]):
-            ends, expected = (
-                (found.low[row], found.high[row]),
-                self.oracle.output_range(x, self.ball),
-            )
-            assert ends == expected, f"row {row}: the range {ends} is not {expected}"
-            for end, points in zip(ends, (found.low_point, found.high_point), strict=True):
-                z = self.subject.oracle_row(points[row])
-                assert self.oracle.contains(x, z, self.ball) and self.oracle.at(z) == end
+        for row in range(3):
+            points = found.low_point[row], found.high_point[row]
+            self._check_range(row, (found.low[row], found.high[row]), points)
             self.counts[f"ranges by {engine}"] += 1
 
     def checks(self):
@@ -226,6 +248,15 @@ class Trial:
                 yield self.check_ranges, engine
         yield (self.check_certify,)
         yield (self.check_cnf,)
+        if self.ball.norm == "linf":
+            yield (self.check_single_radii,)
+            if self.tolerance is not None:
+                yield (self.check_single_ranges,)
+
+
+def varied_search(seed):
+    """Small boxes seldom outlast the search without multipliers, so most seeds cut that short."""
+    return patch.object(forest, "FIRST_FORKS", (forest.FIRST_FORKS, 0, 2)[seed % 3])
 
 
 def failures(kind, seed, counts, norms=tuple(THREATS)):
@@ -238,7 +269,8 @@ def failures(kind, seed, counts, norms=tuple(THREATS)):
         trial = Trial(rng, subject, oracle, norm, counts)
         for check, *arguments in trial.checks():
             try:
-                check(*arguments)
+                with varied_search(seed):
+                    check(*arguments)
             except Exception:
                 yield (
                     f"--kind {kind} --seed {seed}: {check.__name__}{tuple(arguments)}\n"

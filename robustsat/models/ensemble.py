@@ -14,7 +14,8 @@ import numpy as np
 from robustsat.arrays import FLOAT64_MAX, Floats, Ints
 from robustsat.columns import Columns
 from robustsat.models.build import FLOAT32_LIMIT
-from robustsat.models.evaluate import Program
+from robustsat.models.evaluate import Evaluator
+from robustsat.models.program import Program
 from robustsat.models.rules import Rule
 from robustsat.models.trees import LEAF, Trees
 
@@ -41,12 +42,12 @@ class Ensemble:
     live_sums: Callable[[np.ndarray], np.ndarray] | None = None
 
     @cached_property
-    def program(self) -> Program:
-        return Program.of(self.trees, self.values, self.output, self.base)
+    def evaluator(self) -> Evaluator:
+        return Evaluator(Program.of(self.trees, self.values, self.output, self.base))
 
     def sums(self, X: Floats) -> Floats:
         """The sums of encoded rows."""
-        return self.program.sums(X)
+        return self.evaluator.sums(X)
 
     def decide(self, X: Floats) -> np.ndarray:
         """For encoded rows: positions in `classes`, or a regressor's outputs."""
@@ -54,7 +55,7 @@ class Ensemble:
 
     def predict(self, X: Any) -> np.ndarray:
         """What the source model predicts for these rows, as float64."""
-        return self.predict_from(self.program.sums(self.columns.values(X)))
+        return self.predict_from(self.evaluator.sums(self.columns.values(X)))
 
     def predict_from(self, sums: Floats) -> np.ndarray:
         """The labels, or a regressor's outputs, that these sums lead to."""

@@ -4,73 +4,54 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from functools import cache
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
-from robustsat.arrays import Floats, Ints
+from robustsat.arrays import Floats
 from robustsat.errors import InputError
-from robustsat.models.trees import LEAF, Trees
+from robustsat.models.program import Program
 
-# One comparison. `next` holds where to go if z <= cut, if z > cut, and if z is NaN.
-_STEP = np.dtype([("cut", np.float64), ("feature", np.uint32), ("next", np.uint32, 3)])
+Adder = Callable[[Floats, Floats], None]  # adds the leaves of some rows to their sums
+
 _NUMPY_LANES = 2**16  # walks that advance together
 _NUMPY_STEPS = 10_000_000  # about what NumPy does in the time that it takes to load Numba
 _CALL_STEPS = 5000  # the overhead of one call, in steps
-_steps_taken = 0
 
 
-class Program(NamedTuple):
-    """An ensemble as one step per cut, and then one per leaf, which leads to itself."""
+class Evaluator:
+    _steps_taken = 0  # in NumPy, by this process
 
-    steps: np.ndarray
-    starts: Ints  # uint32, one per tree
-    leaves: Floats  # (leaves, width)
-    output: Ints
-    base: Floats
-    base_row: Floats  # the same as (1, sums), to repeat for each row
-    width: int  # the columns that the steps read
-    effort: int  # the steps that a row would take if the trees were balanced
-
-    @classmethod
-    def of(cls, trees: Trees, values: Floats, output: Ints, base: Floats) -> Program:
-        if (
-            len(output) != len(trees.roots)
-            or not 0 <= output.min() <= output.max() <= len(base) - values.shape[1]
-        ):
-            raise InputError(f"got trees that do not each feed some of the {len(base)} sums")
-        is_leaf, count = trees.feature == LEAF, len(trees.cuts)
-        entry = np.where(is_leaf, count - 1 + np.cumsum(is_leaf), trees.cut_start[:-1])
-        node = np.repeat(np.arange(len(is_leaf)), np.diff(trees.cut_start))
-        left, right, step = entry[trees.left[node]], entry[trees.right[node]], np.arange(count)
-        is_even = (step - trees.cut_start[node]) % 2 == 0
-        is_last = step + 1 == trees.cut_start[node + 1]
-        steps = np.zeros(count + np.count_nonzero(is_leaf), _STEP)
-        splits, ends = steps[:count], steps[count:]
-        splits["cut"], splits["feature"] = trees.cuts, trees.feature[node]
-        splits["next"][:, 0] = np.where(is_even, left, right)
-        splits["next"][:, 1] = np.where(is_last, np.where(is_even, right, left), step + 1)
-        splits["next"][:, 2] = np.where(trees.nan_left[node], left, right)
-        ends["next"] = np.arange(count, len(steps))[:, None]
-        starts, width = entry[trees.roots].astype(np.uint32), max(1, int(trees.feature.max()) + 1)
-        effort = len(starts) * (len(ends) // len(starts)).bit_length()
-        return cls(steps, starts, values[is_leaf], output, base, base[None], width, effort)
+    def __init__(self, program: Program) -> None:
+        self.program, self._base = program, program.base[None]
+        self._width = int(program.steps["feature"].max()) + 1
+        self._compiled: Adder | None = None
 
     def sums(self, X: Floats) -> Floats:
         """Each row's leaves added to the base, in tree order and in the base's precision."""
-        steps, starts, leaves, output, _, base_row, width, effort = self
-        if X.ndim != 2 or X.shape[1] < width:  # the kernel checks no bounds
-            raise InputError(f"got rows of shape {X.shape}; expected {width} features")
-        sums = base_row.repeat(len(X), 0)
-        add = _compiled() if "numba" in sys.modules else _fastest_adder(len(X) * effort)
-        add(steps, starts, leaves, output, X, sums)
+        if X.ndim != 2 or X.shape[1] < self._width:  # the kernel checks no bounds
+            raise InputError(f"got rows of shape {X.shape}; expected {self._width} features")
+        sums = self._base.repeat(len(X), 0)
+        (self._compiled or self._quickest(len(X)))(X, sums)
         return sums
 
+    def _quickest(self, rows: int) -> Adder:
+        """Stay with NumPy until it has cost as much as loading Numba would."""
+        if "numba" not in sys.modules:
+            trees = len(self.program.starts)
+            balanced_depth = (len(self.program.leaves) // trees).bit_length()
+            Evaluator._steps_taken += rows * trees * balanced_depth + _CALL_STEPS
+            if Evaluator._steps_taken <= _NUMPY_STEPS:
+                return partial(add_in_numpy, self.program)
+        from robustsat.models.lanes import add_in_lanes
+        from robustsat.pinning import pin
 
-def add_in_numpy(
-    steps: np.ndarray, starts: Ints, leaves: Floats, output: Ints, X: Floats, sums: Floats
-) -> None:
+        self._compiled = partial(add_in_lanes, pin(self.program))
+        return self._compiled
+
+
+def add_in_numpy(program: Program, X: Floats, sums: Floats) -> None:
+    steps, starts, _, leaves, output, _ = program
     cuts, features, following = steps["cut"], steps["feature"], steps["next"]
     first_leaf, block = len(steps) - len(leaves), max(1, _NUMPY_LANES // len(starts))
     for first in range(0, len(X), block):
@@ -87,17 +68,3 @@ def add_in_numpy(
             into = totals[:, fed : fed + leaves.shape[1]]
             addends = np.concatenate([into[None], reached[output == fed]])
             into[:] = np.add.accumulate(addends)[-1]  # unlike `sum`, this keeps the order
-
-
-def _fastest_adder(steps: int) -> Callable[..., None]:
-    """Stay with NumPy until it has cost as much as loading Numba would."""
-    global _steps_taken
-    _steps_taken += steps + _CALL_STEPS
-    return _compiled() if _steps_taken > _NUMPY_STEPS else add_in_numpy
-
-
-@cache
-def _compiled() -> Callable[..., None]:
-    from robustsat.models.lanes import add_in_lanes
-
-    return add_in_lanes

@@ -13,14 +13,15 @@ from __future__ import annotations
 
 import math
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from robustsat.arrays import Floats, Ints, last_float_where
+from robustsat.arrays import Floats, Ints
 from robustsat.errors import UnsupportedModel
 from robustsat.models.ensemble import Ensemble
-from robustsat.models.rules import Threshold, Vote
+from robustsat.models.inverse import last_low_sums
+from robustsat.models.rules import Link, Threshold, Vote
 from robustsat.models.trees import LEAF
 
 SUM_BITS = 44  # every sum is below 2**44 units, which leaves int64 room for multipliers
@@ -94,15 +95,15 @@ class FixedPoint:
     def output_goal(self, limits: Floats, rising: bool) -> Goal:
         """The event is a regressor's output strictly above (or below) each row's limit."""
         dtype, rule = self.model.base.dtype, self.model.rule
-        end = np.full(len(limits), np.finfo(dtype).max, dtype=np.float64)
+        assert isinstance(rule, Link)
+        is_low = np.less_equal if rising else np.less
+        return self._crossing_goal(last_low_sums(rule, dtype, is_low, limits), rising)
 
-        def is_low_side(sums: Floats) -> np.ndarray:
-            outputs = rule.apply(_round_down(sums, dtype)[:, None])
-            return outputs <= limits if rising else outputs < limits
-
-        with np.errstate(over="ignore", under="ignore"):
-            cuts = _round_down(last_float_where(is_low_side, -end, end), dtype)
-        return self._crossing_goal(cuts.astype(np.float64), rising)
+    def need_to_cross(self, cut: float, rising: bool) -> int:
+        """The need of one finite cut: for a sum above it, or if not rising, for one up to it."""
+        top, bottom = cut.as_integer_ratio()
+        floor = (top << max(-self._exponent, 0)) // (bottom << max(self._exponent, 0))
+        return int(self._crossing_units(max(min(floor, UNREACHABLE), -UNREACHABLE), rising).need)
 
     def trees_of(self, *sums: int) -> Ints:
         """The trees that feed any of these sums."""
@@ -119,7 +120,10 @@ class FixedPoint:
         with np.errstate(over="ignore", under="ignore"):
             scaled = np.clip(np.ldexp(cuts, -self._exponent), -UNREACHABLE, UNREACHABLE)
         floors = np.floor(scaled).astype(np.int64) - ((scaled == 0) & (cuts < 0))  # underflow
-        last_low = floors - self._base[0]
+        return self._crossing_units(floors, rising)
+
+    def _crossing_units(self, floors: Any, rising: bool) -> Goal:
+        last_low = floors - int(self._base[0])
         if rising not in self._crossings:
             gain = self._units_of(0) if rising else -self._units_of(0)
             self._crossings[rising] = self._form(gain, self.trees_of(0), self._error[0] + 1)
@@ -197,8 +201,3 @@ class FixedPoint:
 
     def _ceil(self, value: float) -> int:
         return min(math.ceil(Fraction(value) / Fraction(2) ** self._exponent), 2 ** (SUM_BITS + 2))
-
-
-def _round_down(values: Floats, dtype: np.dtype) -> Floats:
-    nearest = values.astype(dtype)
-    return np.where(nearest > values, np.nextafter(nearest, dtype.type(-np.inf)), nearest)

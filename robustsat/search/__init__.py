@@ -2,5 +2,6 @@
 
 from robustsat.search.engine import SearchEngine
 from robustsat.search.pairs import PairEngine
+from robustsat.search.solo import Solo
 
-__all__ = ["PairEngine", "SearchEngine"]
+__all__ = ["PairEngine", "SearchEngine", "Solo"]

@@ -5,16 +5,19 @@ import numpy as np
 from robustsat.arrays import Floats
 from robustsat.jit import subkernel
 from robustsat.search.forest import HAMMING, L2, LINF, Records
+from robustsat.search.problem import Task
 
 
 @subkernel
-def set_ball(state: Records, spans: Records, variables: Records, x: Floats, radius: float) -> None:
+def set_ball(task: Task, state: Records, spans: Records, x: Floats, radius: float) -> None:
     """Centre the box on x. Unless `radius` is NaN, it replaces every finite reach but 0."""
-    if radius == radius:
-        state.radius = radius
+    state.norm, state.radius = (
+        task.norm[0].code,
+        radius if radius == radius else task.norm[0].radius,
+    )
     state.budgeted = state.norm != LINF and state.radius < np.inf
-    for v in range(len(variables)):
-        variable, span = variables[v], spans[v]
+    for v in range(len(x)):
+        variable, span = task.variables[v], spans[v]
         down, up = variable.down, variable.up
         if radius == radius and 0 < down < np.inf:
             down = up = radius

@@ -4,11 +4,9 @@ Invariant: a point of the ball that reaches `need` lies in an open node, or has 
 values as a candidate that was handed out and at least its cost, or as one that was harmless.
 """
 
-from typing import NamedTuple
-
-from robustsat.arrays import Floats, Ints
-from robustsat.jit import subkernel
-from robustsat.search import attack, cells, dual, restrict
+from robustsat.arrays import Floats
+from robustsat.jit import inlined, subkernel
+from robustsat.search import attack, cells, dual, forks, pulls, restrict
 from robustsat.search.ball import set_ball
 from robustsat.search.blocks import make_blocks
 from robustsat.search.evidence import (
@@ -21,14 +19,21 @@ from robustsat.search.evidence import (
     log_step,
 )
 from robustsat.search.forest import Forest, Records
-from robustsat.search.problem import ALIVE, DEAD, WORK_PER_PHASE, Grid, Problem, Reach
+from robustsat.search.harmless import is_harmless
+from robustsat.search.problem import (
+    ALIVE,
+    CLOSED,
+    FOUND,
+    OPEN,
+    SETTLED,
+    WORK_PER_PHASE,
+    Grid,
+    Problem,
+    Reach,
+    Task,
+)
 from robustsat.search.reach import add_best_leaves, list_splits, list_trees, walk_trees
 from robustsat.search.slots import make_slots
-
-OPEN = 0  # out of work or of log
-CLOSED = 1  # no node is left
-FOUND = 2  # the attack's point succeeds
-SETTLED = 3  # the attack's point is the nearest of a node whose points all reach the same leaves
 
 OVERSHOOT = 0.7
 TIGHT = 2**32  # in units of gain: about 1/4000 of the model's range
@@ -38,21 +43,11 @@ BRANCH_SWEEPS = 3
 LEAST_PROGRESS = 0.05  # of the gap between bound and need, for a sweep to be followed by another
 
 
-class Task(NamedTuple):
-    """One goal in one space."""
-
-    forest: Forest
-    variables: Records
-    roots: Ints
-    gain: Ints
-    log: Ints
-
-
 @subkernel
 def begin(task: Task, problem: Problem, x: Floats, radius: float) -> bool:
     """Open the root around x. Return False if even the best leaves are hopeless."""
     state, walk, reach, grid = problem.state[0], problem.walk, problem.reach, problem.grid
-    set_ball(state, reach.spans, task.variables, x, radius)
+    set_ball(task, state, reach.spans, x, radius)
     walk_trees(task.forest, task.variables, task.roots, state, reach.spans, walk)
     add_best_leaves(task.gain, len(task.roots), state, walk)
     state.pending, state.depth, state.has_harmless, state.has_blocks = 0, 0, False, False
@@ -68,6 +63,7 @@ def begin(task: Task, problem: Problem, x: Floats, radius: float) -> bool:
         cells.price_cells(task.variables, state, reach.spans, grid)
     _push(state, problem.branches, -1, False)
     problem.branches[0].entered, state.depth = True, 1  # as it was built
+    forks.open_root(task, problem)
     attack.place(task.forest, state, reach, grid)
     return True
 
@@ -77,12 +73,9 @@ def advance(task: Task, problem: Problem) -> int:
     """Visit nodes until there is a candidate, or none is left, or it is time to pause."""
     state, reach, grid = problem.state[0], problem.reach, problem.grid
     if not state.has_blocks:
-        # Where the best leaves overshoot by far, climbing from x is quicker than any bound.
-        overshoots = state.bound - state.need > OVERSHOOT * (state.need - state.total)
-        if overshoots and not state.maximising:
-            attack.climb(task.forest, state, reach, grid)
-            if attack.succeeds(state):
-                return FOUND
+        outcome = _try_without_dual(task, problem)
+        if outcome != OPEN:
+            return outcome
         start_dual(task.forest, problem)
     while state.pending:
         node = problem.branches[state.pending - 1]
@@ -100,17 +93,20 @@ def advance(task: Task, problem: Problem) -> int:
     return CLOSED
 
 
-@subkernel
-def mark_harmless(details: Records, state: Records, reach: Reach) -> None:
-    """From now on, close any node whose leaves all have the values of the attack's point.
-
-    When maximising, surely lesser values will do too, because rounded addition is monotone.
-    """
-    for t in range(state.trees):
-        tree, leaf = reach.trees[t], reach.leaves[reach.trees[t].leaf]
-        tree.harmless = details[leaf.node].kind
-        tree.harmless_below = leaf.gain - state.band if state.maximising else DEAD
-    state.has_harmless = True
+@inlined
+def _try_without_dual(task: Task, problem: Problem) -> int:
+    state, reach = problem.state[0], problem.reach
+    # Where the best leaves overshoot by far, climbing from x is quicker than any bound.
+    overshoots = state.bound - state.need > OVERSHOOT * (state.need - state.total)
+    if overshoots and not state.maximising:
+        attack.climb(task.forest, state, reach, problem.grid)
+        if attack.succeeds(state):
+            return FOUND
+    if state.forks:
+        return forks.advance(task, problem)
+    if state.maximising and state.has_harmless:  # a climb may have reached every best leaf
+        return CLOSED if is_harmless(task.forest.details, state, reach) else OPEN
+    return OPEN
 
 
 @subkernel
@@ -175,7 +171,8 @@ def divide(task: Task, problem: Problem) -> bool:
         log_step(state, grid, log, THEN_AGAIN, -1, True)
         log_step(state, grid, log, THEN_SETTLED, -1, False)
         return True
-    boundary = restrict.choose_boundary(state, grid)
+    pulls.pull_by_scores(problem)
+    boundary = pulls.strongest_cut(problem)[0]
     if boundary < 0 and deleted:
         log_step(state, grid, log, THEN_AGAIN, -1, True)
         _push(state, problem.branches, -1, False)
@@ -190,17 +187,6 @@ def divide(task: Task, problem: Problem) -> bool:
     log_step(state, grid, log, THEN_ABOVE if upper else THEN_BELOW, grid.cells[boundary].cut, True)
     _push(state, problem.branches, boundary, not upper)
     _push(state, problem.branches, boundary, upper)
-    return True
-
-
-@subkernel
-def is_harmless(details: Records, state: Records, reach: Reach) -> bool:
-    for t in range(state.trees):
-        for position in range(reach.trees[t].first_leaf, reach.trees[t].end_leaf):
-            leaf, tree = reach.leaves[position], reach.trees[t]
-            is_lesser = leaf.gain < tree.harmless_below
-            if leaf.died == ALIVE and not is_lesser and details[leaf.node].kind != tree.harmless:
-                return False
     return True
 
 

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 from robustsat.arrays import Floats, Ints
 from robustsat.search import kernels
-from robustsat.search.branch import CLOSED, FOUND, Task
 from robustsat.search.kernels import Batch
-from robustsat.search.problem import Problem
+from robustsat.search.problem import CLOSED, FOUND, Problem, Task
 
 
 class OutOfTime(Exception):

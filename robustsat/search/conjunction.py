@@ -9,21 +9,23 @@ from typing import NamedTuple
 from robustsat.arrays import Ints
 from robustsat.jit import kernel, subkernel
 from robustsat.search import attack, dual, witness
-from robustsat.search.branch import (
+from robustsat.search.branch import begin, divide, enter, start_dual
+from robustsat.search.forest import HAMMING, Records, record
+from robustsat.search.harmless import mark_harmless
+from robustsat.search.kernels import DECIDE, SPARE, Batch
+from robustsat.search.problem import (
+    ALIVE,
     CLOSED,
+    DEAD,
     FOUND,
     OPEN,
     SETTLED,
+    SHARE_LIMIT,
+    SURE_SHARE,
+    Problem,
+    Reach,
     Task,
-    begin,
-    divide,
-    enter,
-    mark_harmless,
-    start_dual,
 )
-from robustsat.search.forest import HAMMING, Records, record
-from robustsat.search.kernels import DECIDE, SPARE, Batch
-from robustsat.search.problem import ALIVE, DEAD, SHARE_LIMIT, SURE_SHARE, Problem, Reach
 
 ROOT_ROUNDS = 6
 BRANCH_ROUNDS = 2
@@ -62,9 +64,7 @@ def run(
             goals[j].accept = goals[j].sure if goals[j].accept == goals[j].need else -DEAD
     row.outcome = _advance(conjunction, task, problem)
     if row.outcome >= FOUND:
-        for v in range(len(x)):
-            z[v] = x[v]
-        witness.write_nearest(task.variables, state, problem.grid, z)
+        witness.write_nearest(task, problem, x, z)
 
 
 @subkernel

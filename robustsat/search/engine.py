@@ -12,6 +12,7 @@ from robustsat.question import Answers, Question, Status
 from robustsat.search.candidates import OutOfTime
 from robustsat.search.optima import bracket_radii, greatest_outputs
 from robustsat.search.setting import Setting, Tidy
+from robustsat.search.solo import Solo
 from robustsat.search.verdicts import Verdicts
 
 
@@ -40,6 +41,9 @@ class SearchEngine:
             return verdicts.decide(math.inf if timeout is None else timeout)
         except OutOfTime:
             return Answers.alike(points, Status.UNKNOWN)
+
+    def solo(self, x: Floats, points: Floats) -> Solo:
+        return Solo(self._setting, x, points)
 
     def extreme(
         self, points: Floats, rising: bool, timeout: float | None, stop: threading.Event | None

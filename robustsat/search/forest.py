@@ -7,11 +7,13 @@ import numpy as np
 from robustsat.arrays import Ints
 from robustsat.models.recode import recode
 from robustsat.models.trees import LEAF, Trees
+from robustsat.pinning import pin
 from robustsat.space import Space
 
 Records = Any  # a structured array; kernels read its fields as attributes
 LINF, HAMMING, L1, L2 = range(4)
 NORM_CODES = {"linf": LINF, "hamming": HAMMING, "l1": L1, "l2": L2}
+FIRST_FORKS = 100  # what the search without multipliers may visit before it shows progress
 
 
 def record(**fields: str) -> np.dtype:
@@ -24,6 +26,7 @@ NODE = record(cut="f8", feature="i4", left="i4")
 DETAIL = record(first_cut="i4", end_cut="i4", rank="i4", kind="i4", nan_left="?")
 # `rank` orders the distinct cuts by feature and then by value.
 CUT = record(value="f8", feature="i4", rank="i4")
+NORM = record(code="i8", radius="f8", patience="f8")
 VARIABLE = record(down="f8", up="f8", lower="f8", upper="f8", integer="?", nominal="?")
 
 
@@ -56,7 +59,11 @@ def pack_forest(trees: Trees, kinds: Ints, space: Space) -> tuple[Forest, Ints]:
     cuts["rank"], representatives = _ranks(cuts["feature"], cuts["value"])
     details["rank"] = -1
     details["rank"][plain] = cuts["rank"][details["first_cut"][plain]]
-    return Forest(nodes, details, cuts, cuts[representatives]), origin
+    return pin(Forest(nodes, details, cuts, cuts[representatives])), origin
+
+
+def pack_norm(space: Space) -> Records:
+    return np.array([(NORM_CODES[space.norm], space.radius, FIRST_FORKS)], NORM)
 
 
 def pack_variables(space: Space) -> Records:

@@ -11,20 +11,22 @@ import numpy as np
 from robustsat.arrays import Floats
 from robustsat.jit import inlined, kernel, subkernel
 from robustsat.search import attack, witness
-from robustsat.search.branch import (
-    CLOSED,
-    FOUND,
-    OPEN,
-    Task,
-    advance,
-    begin,
-    is_harmless,
-    mark_harmless,
-)
+from robustsat.search.branch import advance, begin
 from robustsat.search.evidence import is_full
 from robustsat.search.forest import HAMMING, L1, L2, Records, record
+from robustsat.search.harmless import mark_harmless
 from robustsat.search.probes import MOST_PROBES, distance, next_probe
-from robustsat.search.problem import DEAD, SHARE_LIMIT, SURE_SHARE, Problem
+from robustsat.search.problem import (
+    CLOSED,
+    DEAD,
+    FOUND,
+    OPEN,
+    SETTLED,
+    SHARE_LIMIT,
+    SURE_SHARE,
+    Problem,
+    Task,
+)
 
 # Search each row up to its first candidate, which the caller has to replay.
 DECIDE = 0
@@ -85,8 +87,12 @@ def _search(
     row.outcome = (
         advance(task, problem) if not afresh or begin(task, problem, x, radius) else CLOSED
     )
-    if row.outcome >= FOUND:
-        _write_point(task, problem, row, np.isnan(radius), x, batch.witnesses[row.row])
+    state.offered, state.offered_share, z = state.total, state.spent, batch.witnesses[row.row]
+    if row.outcome == FOUND:
+        row.untidy = not witness.write_tidy(task, problem, np.isnan(radius), x, z)
+    elif row.outcome == SETTLED:  # it stands for its node, so it has to stay where it is
+        row.untidy = True
+        witness.write_nearest(task, problem, x, z)
 
 
 @inlined
@@ -94,7 +100,7 @@ def _approach(task: Task, problem: Problem, batch: Batch, row: Records) -> None:
     state, x = problem.state[0], batch.points[row.row]
     row.lower = -1.0
     for probes in range(MOST_PROBES):
-        radius = next_probe(task, state, x, row, probes)
+        radius = next_probe(task, x, row, probes)
         if radius < 0 or state.work > state.work_limit:
             break
         _search(task, problem, batch, row, radius, True)
@@ -112,27 +118,28 @@ def _maximise(task: Task, problem: Problem, batch: Batch, row: Records, start: i
     begin(task, problem, x, np.nan)
     state.maximising, state.sure = True, -DEAD
     state.accept_share = SHARE_LIMIT if state.norm == HAMMING else SURE_SHARE
-    best, end, row.outcome = DEAD, start, FOUND
-    while row.outcome >= FOUND and end < len(batch.witnesses):
-        if row.outcome == FOUND:
+    best, kept, end, row.outcome = DEAD, start, start, OPEN if state.forks else FOUND
+    while row.outcome != CLOSED and end < len(batch.witnesses) - 1:  # the last row is spare
+        if row.outcome == FOUND and not state.forks:
             state.accept = -DEAD
             attack.climb(task.forest, state, problem.reach, problem.grid)
-        is_inside = state.spent <= state.accept_share
-        if is_inside and state.total > best + batch.band:
-            end = start
-        _write_point(task, problem, row, True, x, batch.witnesses[end])
-        end += 1
-        if is_inside:
-            best = max(best, state.total)
-            mark_harmless(task.forest.details, state, problem.reach)
-        else:
-            start = end  # it may be in the ball after all, and above every later point
-        state.need, state.accept = best - batch.band + 1, best + 1
-        is_untouched = state.has_harmless and not state.has_blocks
-        if is_untouched and is_harmless(task.forest.details, state, problem.reach):
-            row.outcome = CLOSED  # the first climb reached every tree's best leaf
-        else:
-            row.outcome = advance(task, problem) if state.work <= state.work_limit else OPEN
+        if row.outcome != OPEN:
+            is_inside = state.spent <= state.accept_share
+            if is_inside and state.total > best + batch.band:
+                end = kept
+            witness.write_nearest(task, problem, x, batch.witnesses[end])
+            end += 1
+            if is_inside:
+                best = max(best, state.total)
+                mark_harmless(task.forest.details, state, problem.reach)
+            else:
+                kept = end  # it may be in the ball after all, and above every later point
+            state.need, state.accept = best - batch.band + 1, best + 1
+        if end > start and state.work > state.work_limit:
+            break
+        row.outcome = advance(task, problem)
+    for position in range(start, end):
+        witness.tidy_listed(task, problem, x, batch.witnesses[position], batch.witnesses[-1])
     return end
 
 
@@ -153,20 +160,3 @@ def _reject_candidate(details: Records, problem: Problem, row: Records, spare: b
     elif row.outcome == FOUND:
         state.accept = state.offered + 1
     state.need, state.accept = row.need, max(state.accept, row.need)
-
-
-@subkernel
-def _write_point(
-    task: Task, problem: Problem, row: Records, readable: bool, x: Floats, z: Floats
-) -> None:
-    """Write out a candidate. A settled one stands for its node, so it is not tidied."""
-    state, reach, grid = problem.state[0], problem.reach, problem.grid
-    state.offered, state.offered_share = state.total, state.spent
-    for v in range(len(x)):
-        z[v] = x[v]
-    row.untidy = row.outcome != FOUND or not witness.retreat(task.forest, state, reach, grid)
-    if row.outcome != FOUND or not readable:
-        witness.write_nearest(task.variables, state, grid, z)
-    elif witness.write_readable(task.forest, task.variables, state, reach, grid, z):
-        row.untidy = not witness.retreat(task.forest, state, reach, grid)
-        witness.write_returns(state, grid, x, z)

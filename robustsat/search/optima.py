@@ -9,8 +9,8 @@ import numpy as np
 
 from robustsat.arrays import Bools, Floats
 from robustsat.search import kernels
-from robustsat.search.branch import CLOSED
 from robustsat.search.candidates import Candidates, Deadline, OutOfTime
+from robustsat.search.problem import CLOSED
 from robustsat.search.setting import Aim, Setting, make_batch
 
 BULK_SECONDS = 0.05  # for one row, before Python takes it over
@@ -55,7 +55,9 @@ def _improve(setting: Setting, x: Floats, best: Floats, rising: bool, deadline: 
     )
     aim = Aim(rising, goal, np.arange(1), need_beyond(record))
     batch = make_batch(aim, x[None], np.empty((1, len(x))), 0)
-    candidates = Candidates(kernels.run, setting.task(goal), setting.problem(), batch, deadline)
+    candidates = Candidates(
+        kernels.run, setting.task(goal), setting.packed.problem, batch, deadline
+    )
     try:
         for z in candidates:
             if question.space.contains(x[None], z[None])[0]:

@@ -34,8 +34,8 @@ class Packed:
         self.all_roots = np.arange(len(model.output))
         self._variables = len(model.columns)
         self._local = threading.local()
-        kept = max(GOAL_CACHE_BYTES // (8 * len(self._origin)), 2)
-        self.class_goal = lru_cache(kept)(self._class_goal)
+        self.goals_kept = max(GOAL_CACHE_BYTES // (8 * len(self._origin)), 2)
+        self.class_goal = lru_cache(self.goals_kept)(self._class_goal)
         self.output_goal = lru_cache(2)(self._output_goal)
 
     @classmethod

@@ -13,16 +13,16 @@ from robustsat.arrays import Floats, Ints
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.goals import FixedPoint
 from robustsat.models.trees import LEAF, Trees
+from robustsat.pinning import pin
 from robustsat.question import Answers, Question, Status
 from robustsat.search import conjunction
-from robustsat.search.branch import Task
 from robustsat.search.candidates import Candidates, Deadline, OutOfTime
 from robustsat.search.conjunction import GOAL, Conjunction
 from robustsat.search.evidence import new_log
-from robustsat.search.forest import kinds_of, pack_forest, pack_variables
+from robustsat.search.forest import kinds_of, pack_forest, pack_norm, pack_variables
 from robustsat.search.kernels import DECIDE, ROW, Batch
 from robustsat.search.packed import GOAL_CACHE_BYTES
-from robustsat.search.problem import allocate, set_norm
+from robustsat.search.problem import Task, allocate
 
 
 class PairEngine:
@@ -42,7 +42,16 @@ class PairEngine:
         roots, no_gain = np.arange(len(trees.roots)), np.zeros(len(kinds), np.int64)
         self._problem = allocate(forest, len(roots), len(space.down))
         self._tasks = [
-            Task(forest, variables, roots, no_gain, new_log(forest, proof=False))
+            pin(
+                Task(
+                    forest,
+                    pack_norm(space),
+                    variables,
+                    roots,
+                    no_gain,
+                    new_log(forest, proof=False),
+                )
+            )
             for variables in pack_variables(space)
         ]
         assert model.classes is not None
@@ -82,7 +91,6 @@ class PairEngine:
 
     def _disagreement(self, x: Floats, radius: float, deadline: Deadline) -> Floats | None:
         question = self._question
-        set_norm(self._problem, question.space)
         ball = question.space if math.isnan(radius) else question.space.with_radius(radius)
         task = self._tasks[not math.isnan(radius)]
         for pair in self._pairs:

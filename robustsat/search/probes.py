@@ -4,19 +4,19 @@ import numpy as np
 
 from robustsat.arrays import Floats
 from robustsat.jit import subkernel
-from robustsat.search.branch import Task
 from robustsat.search.forest import HAMMING, L2, LINF, Records
+from robustsat.search.problem import Task
 
 MOST_PROBES = 64
 
 
 @subkernel
-def next_probe(task: Task, state: Records, x: Floats, row: Records, done: int) -> float:
+def next_probe(task: Task, x: Floats, row: Records, done: int) -> float:
     """Double up to a candidate, then bisect; once the bracket is narrow, try just below it too.
 
     The answer is negative when the bracket has closed.
     """
-    whole = state.norm == HAMMING
+    whole = task.norm[0].code == HAMMING
     ceiling = row.radius - 1 if whole else row.radius * (1 - 1e-8)
     if row.lower >= ceiling:
         return -1.0

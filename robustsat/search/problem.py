@@ -12,12 +12,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustsat.arrays import Ints
-from robustsat.search.forest import NORM_CODES, Forest, Records, record
-from robustsat.space import Space
+from robustsat.arrays import Floats, Ints
+from robustsat.pinning import pin
+from robustsat.search.forest import Forest, Records, record
+
+OPEN = 0  # out of work or of log
+CLOSED = 1  # no node is left
+FOUND = 2  # the attack's point succeeds
+SETTLED = 3  # the attack's point does not, but it stands for all the points of a node
 
 ALIVE = 2**31 - 1  # otherwise `died` holds the depth of the branch that deleted the item
 DEAD = -(2**62)  # the score of a deleted leaf; multipliers add at most 2**60 either way
+DEEPEST_FORK = 62
 WORK_PER_PHASE = 10**7  # sweeps and climbs stop here, so that even a huge node ends soon
 
 # A move's *share* is its cost over the budget. Floats only approximate it, so the search keeps
@@ -35,7 +41,8 @@ STATE = record(
     price="i8",  # the multiplier of the budget
     floor="i8",  # the least multiplier: no sum of them can overflow
     depth="i8", pending="i8",  # of the current node, and how many nodes are open
-    maximising="?", has_blocks="?", has_harmless="?",
+    forks="i8", patience="f8",  # how many forks are open, and how many more may be visited
+    maximising="?", has_sets="?", has_blocks="?", has_harmless="?",
     logged="i8",  # rows of the proof log in use
     total="i8", spent="f8",  # of the attack's current point
     accept="i8", accept_share="f8",  # what the attack counts as success
@@ -50,7 +57,7 @@ TREE = record(
     term="i8",  # its part of the bound: the best score
     # A combination needs no second look if each leaf has this kind, or a gain below this.
     harmless="i4", harmless_below="i8",
-    changed="i8",
+    changed="i8", votes="f8",
 )  # fmt: skip
 LEAF_RECORD = record(gain="i8", extra_share="f8", node="i4", died="i4")
 # A child is a split's number, or ~leaf. `boundary` is the first cell on the right; -1 for a set.
@@ -70,7 +77,6 @@ FEATURE = record(
 CELL = record(
     total="i8", best_so_far="i8", best_from_here="i8",  # scratch of whoever works on the feature
     share="f8", floor="f8",  # the cut beneath it
-    tension="f8",  # of that cut
     worth="i8",  # its total before the price
     feature="i4", died="i4", live_before="i4", segment="i4", cut="i4",
 )  # fmt: skip
@@ -96,6 +102,20 @@ EDGE = record(
 SIDE = record(end_leaf="i4", first_run="i4", end_run="i4")
 # An open node keeps one side of the cut beneath the cell `boundary`, or everything if that is -1.
 BRANCH = record(depth="i4", boundary="i4", upper="?", entered="?")
+# The same for the search without multipliers. It is `offered` once its picks were a candidate.
+FORK = record(depth="i4", boundary="i4", upper="?", offered="?")
+PICK = record(leaf="i4", regret="f4")
+
+
+class Task(NamedTuple):
+    """One goal in one space."""
+
+    forest: Forest
+    norm: Records  # one record
+    variables: Records
+    roots: Ints
+    gain: Ints
+    log: Ints
 
 
 class Walk(NamedTuple):
@@ -123,6 +143,7 @@ class Grid(NamedTuple):
     blocks: Records
     runs: Records
     scores: Ints  # per leaf: its gain and the terms of its blocks
+    pulls: Floats  # per cell: down and up, at the cut beneath it; zero between uses
 
 
 class Scratch(NamedTuple):
@@ -135,12 +156,21 @@ class Scratch(NamedTuple):
     sides: Records  # a stack
 
 
+class Picking(NamedTuple):
+    """For the search without multipliers."""
+
+    forks: Records  # a stack
+    live: Ints  # for each depth, a bit set of leaves
+    picks: Records  # for each depth and tree
+
+
 class Problem(NamedTuple):
     state: Records  # one record
     walk: Walk
     reach: Reach
     grid: Grid
     scratch: Scratch
+    picking: Picking
     branches: Records  # a stack
 
 
@@ -149,6 +179,7 @@ def allocate(forest: Forest, trees: int, variables: int) -> Problem:
     nodes = len(forest.nodes)
     splits = (nodes - trees) // 2
     leaves, cuts, ranks = splits + trees, len(forest.cuts), len(forest.ranked)
+    cells = ranks + 2 * variables
 
     def room(count: int, dtype: np.dtype | type) -> Records:
         return np.zeros(count + 2, dtype)
@@ -159,20 +190,22 @@ def allocate(forest: Forest, trees: int, variables: int) -> Problem:
         room(splits, SPLIT),
     )  # fmt: skip
     grid = Grid(
-        room(variables, FEATURE), room(ranks + 2 * variables, CELL), room(splits, SLOT),
+        room(variables, FEATURE), room(cells, CELL), room(splits, SLOT),
         room(cuts + splits, SEGMENT), room(4 * splits, BLOCK),
         room(3 * splits + _runs_of_sets(forest), RUN), room(leaves, np.int64),
+        np.zeros((cells + 2, 2), np.float32),
     )  # fmt: skip
     scratch = Scratch(
         room(ranks // 64, np.int64), room(ranks, np.int32), room(splits, np.int32),
         room(cuts, np.int32), room(2 * splits, SIDE),
     )  # fmt: skip
-    return Problem(np.zeros(1, STATE), walk, reach, grid, scratch, room(ranks, BRANCH))
-
-
-def set_norm(problem: Problem, space: Space) -> Problem:
-    problem.state["norm"], problem.state["radius"] = NORM_CODES[space.norm], space.radius
-    return problem
+    depths = DEEPEST_FORK + 1
+    picking = Picking(
+        room(depths, FORK), np.zeros((depths, leaves // 64 + 1), np.int64),
+        np.zeros((depths, trees), PICK),
+    )  # fmt: skip
+    branches = room(ranks, BRANCH)
+    return pin(Problem(np.zeros(1, STATE), walk, reach, grid, scratch, picking, branches))
 
 
 def _runs_of_sets(forest: Forest) -> int:

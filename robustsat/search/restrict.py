@@ -8,7 +8,7 @@ import numpy as np
 from robustsat.jit import innermost, subkernel
 from robustsat.search.dual import collect_marginals
 from robustsat.search.forest import Records
-from robustsat.search.problem import ALIVE, DEAD, SHARE_LIMIT, Grid, Reach
+from robustsat.search.problem import ALIVE, SHARE_LIMIT, Grid, Reach
 
 
 @subkernel
@@ -43,7 +43,7 @@ def propagate(state: Records, reach: Reach, grid: Grid) -> bool:
         for f in range(state.features):
             feature = grid.features[f]
             fresh = feature.changed >= since
-            if fresh and not _refresh_segments(grid, feature):
+            if fresh and not refresh_segments(grid, feature):
                 return False
             for s in range(feature.first_slot, feature.end_slot):
                 slot = grid.slots[s]
@@ -57,7 +57,7 @@ def propagate(state: Records, reach: Reach, grid: Grid) -> bool:
 
 
 @subkernel
-def _refresh_segments(grid: Grid, feature: Records) -> bool:
+def refresh_segments(grid: Grid, feature: Records) -> bool:
     """Mark the segments that hold a live cell. Return whether the feature has one."""
     cells, live, feature.least_share = grid.cells, 0, np.inf
     for c in range(feature.first_cell, feature.end_cell):
@@ -194,39 +194,3 @@ def delete_hopeless(state: Records, reach: Reach, grid: Grid) -> bool:
                 _delete(state, reach.leaves[leaf], tree)
     state.work += state.blocks
     return state.stamp > started
-
-
-@subkernel
-def choose_boundary(state: Records, grid: Grid) -> int:
-    """The cell above the cut that the multipliers pull at hardest, or -1 if no cut matters."""
-    cells, segments, chosen, hardest = grid.cells, grid.segments, -1, 0.0
-    for f in range(state.features):
-        feature = grid.features[f]
-        _refresh_segments(grid, feature)
-        for c in range(feature.first_cell, feature.end_cell):
-            cells[c].tension = 0.0
-        for s in range(feature.first_slot, feature.end_slot):
-            if grid.slots[s].died == ALIVE:
-                _add_tension(cells, segments, grid.slots[s])
-        for c in range(feature.first_cell, feature.end_cell):
-            if cells[c].tension > hardest:
-                chosen, hardest = c, cells[c].tension
-    return chosen
-
-
-@innermost
-def _add_tension(cells: Records, segments: Records, slot: Records) -> None:
-    """At each cut with live segments on both sides, compare the best multiplier of each side."""
-    best = DEAD
-    for g in range(slot.end_segment - 1, slot.first_segment, -1):
-        if segments[g].alive:
-            best = max(best, segments[g].multiplier)
-        segments[g].marginal = best
-    best = DEAD
-    for g in range(slot.first_segment + 1, slot.end_segment):
-        if segments[g - 1].alive:
-            best = max(best, segments[g - 1].multiplier)
-        if best > DEAD and segments[g].marginal > DEAD:
-            cell = cells[segments[g].first_cell]
-            cell.tension += 1.0 + abs(best - segments[g].marginal)
-            cell.cut = segments[g].cut

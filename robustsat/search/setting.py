@@ -10,15 +10,15 @@ import numpy as np
 
 from robustsat.arrays import Floats, Ints
 from robustsat.models.ensemble import Ensemble
+from robustsat.pinning import pin
 from robustsat.question import Question
 from robustsat.search import kernels
-from robustsat.search.branch import Task
 from robustsat.search.candidates import OutOfTime
 from robustsat.search.evidence import new_log
-from robustsat.search.forest import Records, pack_variables
+from robustsat.search.forest import Records, pack_norm, pack_variables
 from robustsat.search.kernels import Batch
 from robustsat.search.packed import Packed, PackedGoal
-from robustsat.search.problem import Problem, set_norm
+from robustsat.search.problem import Task
 
 # Makes witnesses readable with the exact evaluator, given their points and references.
 Tidy = Callable[[Floats, Floats, np.ndarray], Floats]
@@ -39,16 +39,12 @@ class Setting:
         self.question, self.model, space = question, question.model, question.space
         self.tidy = tidy
         self.packed = Packed.of(self.model, space)
-        self._variables = tuple(pack_variables(space))
+        self._norm, self._variables = pack_norm(space), tuple(pack_variables(space))
 
     def task(self, goal: PackedGoal, own_radii: bool = False, proof: bool = False) -> Task:
         forest = self.packed.forest
         log = new_log(forest, proof)
-        return Task(forest, self._variables[own_radii], goal.roots, goal.gain, log)
-
-    def problem(self) -> Problem:
-        """This thread's working memory, set to our norm and radius."""
-        return set_norm(self.packed.problem, self.question.space)
+        return pin(Task(forest, self._norm, self._variables[own_radii], goal.roots, goal.gain, log))
 
     def aims(self, references: np.ndarray) -> Iterator[Aim]:
         packed = self.packed
@@ -68,7 +64,7 @@ class Setting:
         self, job: int, task: Task, batch: Batch, stop: threading.Event | None
     ) -> Iterator[Records]:
         """Do a job on the whole batch, and yield the rows of each call of the kernel."""
-        problem, done = self.problem(), 0
+        problem, done = self.packed.problem, 0
         while done < len(batch.rows):
             if stop is not None and stop.is_set():
                 raise OutOfTime

@@ -34,12 +34,14 @@ def make_slots(forest: Forest, state: Records, reach: Reach, grid: Grid, scratch
 def _locate_splits(
     nodes: Records, state: Records, reach: Reach, cells: Records, cell_above: Ints
 ) -> None:
+    state.has_sets = False
     for split in reach.splits[: state.splits]:
         if split.rank >= 0:
             split.boundary = cell_above[split.rank]
             split.feature = cells[split.boundary].feature
         else:
             split.boundary, split.feature = -1, reach.spans[nodes[split.node].feature].feature
+            state.has_sets = True
 
 
 @subkernel

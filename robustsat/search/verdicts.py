@@ -11,10 +11,10 @@ import numpy as np
 from robustsat.arrays import Bools, Floats, Ints
 from robustsat.question import Answers, Status
 from robustsat.search import kernels
-from robustsat.search.branch import CLOSED, FOUND
 from robustsat.search.candidates import Candidates, Deadline, OutOfTime
 from robustsat.search.evidence import Refutation, SearchEvidence
 from robustsat.search.forest import Records
+from robustsat.search.problem import CLOSED, FOUND
 from robustsat.search.setting import Aim, Setting, make_batch
 
 UNKNOWN, ROBUST, VULNERABLE = (status.value for status in Status)
@@ -106,7 +106,7 @@ class Verdicts:
         goal = aim.goal._replace(roots=setting.packed.all_roots) if all_trees else aim.goal
         task = setting.task(goal, self._radii is not None, self._proof)
         batch = self._batch(aim._replace(rows=np.array([row])), 0)
-        candidates = Candidates(kernels.run, task, setting.problem(), batch, deadline)
+        candidates = Candidates(kernels.run, task, setting.packed.problem, batch, deadline)
         sees_all = len(goal.roots) == len(setting.packed.all_roots)
         for z in candidates:
             (inside,), (wrong,) = self._replay(np.array([row]), z[None])

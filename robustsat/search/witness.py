@@ -4,27 +4,57 @@ import numpy as np
 
 from robustsat.arrays import Floats
 from robustsat.decimals import short_number as _short_number
-from robustsat.jit import subkernel
-from robustsat.search.attack import move
+from robustsat.jit import inlined, subkernel
+from robustsat.search.attack import move, place
 from robustsat.search.ball import share_of
 from robustsat.search.cells import nearest_value
 from robustsat.search.forest import HAMMING, Forest, Records
-from robustsat.search.problem import SURE_SHARE, Grid, Reach
+from robustsat.search.harmless import is_at_marked_leaves, mark_harmless
+from robustsat.search.problem import SURE_SHARE, Grid, Problem, Reach, Task
 
 short_number = subkernel(_short_number)
 
 
 @subkernel
-def write_nearest(variables: Records, state: Records, grid: Grid, z: Floats) -> None:
-    """Move z, which holds x, to the nearest point of the attack's cells."""
-    for f in range(state.features):
-        feature = grid.features[f]
+def write_nearest(task: Task, problem: Problem, x: Floats, z: Floats) -> None:
+    """Make z the point of the attack's cells that is nearest to x."""
+    for v in range(len(x)):
+        z[v] = x[v]
+    for feature in problem.grid.features[: problem.state[0].features]:
         v = feature.variable
-        z[v] = nearest_value(feature, grid.cells, feature.at, z[v], variables[v].integer)
+        z[v] = nearest_value(
+            feature, problem.grid.cells, feature.at, x[v], task.variables[v].integer
+        )
 
 
 @subkernel
-def retreat(forest: Forest, state: Records, reach: Reach, grid: Grid) -> bool:
+def write_tidy(task: Task, problem: Problem, readable: bool, x: Floats, z: Floats) -> bool:
+    """The same without needless moves. Return whether the others are surely needed."""
+    state, reach, grid = problem.state[0], problem.reach, problem.grid
+    is_certain = _retreat(task.forest, state, reach, grid)
+    write_nearest(task, problem, x, z)
+    if readable and _write_readable(task.forest, task.variables, state, reach, grid, z):
+        is_certain = _retreat(task.forest, state, reach, grid)
+        _write_returns(state, grid, x, z)
+    return is_certain
+
+
+@inlined
+def tidy_listed(task: Task, problem: Problem, x: Floats, z: Floats, spare: Floats) -> None:
+    """Make an earlier point readable, unless that would change the value of one of its leaves."""
+    state, reach, grid = problem.state[0], problem.reach, problem.grid
+    for feature in grid.features[: state.features]:
+        feature.at = _cell_of(feature, grid.cells, z[feature.variable])
+    place(task.forest, state, reach, grid)
+    mark_harmless(task.forest.details, state, reach)
+    write_tidy(task, problem, True, x, spare)
+    if is_at_marked_leaves(task.forest.details, state, reach):
+        for v in range(len(z)):
+            z[v] = spare[v]
+
+
+@subkernel
+def _retreat(forest: Forest, state: Records, reach: Reach, grid: Grid) -> bool:
     """Send features home for as long as the point keeps the total that counts.
 
     Return whether the other moves are surely needed: the band may leave a doubt.
@@ -46,7 +76,7 @@ def retreat(forest: Forest, state: Records, reach: Reach, grid: Grid) -> bool:
 
 
 @subkernel
-def write_returns(state: Records, grid: Grid, x: Floats, z: Floats) -> None:
+def _write_returns(state: Records, grid: Grid, x: Floats, z: Floats) -> None:
     """Restore x's value wherever the attack's point is at home."""
     for f in range(state.features):
         if grid.features[f].at == grid.features[f].home:
@@ -54,10 +84,10 @@ def write_returns(state: Records, grid: Grid, x: Floats, z: Floats) -> None:
 
 
 @subkernel
-def write_readable(
+def _write_readable(
     forest: Forest, variables: Records, state: Records, reach: Reach, grid: Grid, z: Floats
 ) -> bool:
-    """Like `write_nearest`, with the fewest digits that keep the point wrong and in the ball.
+    """Give each move the fewest digits that keep the point wrong and in the ball.
 
     Return whether any feature went on to another cell, which can make other moves needless.
     """

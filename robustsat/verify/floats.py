@@ -1,5 +1,7 @@
 """The inverse of float64 addition."""
 
+import math
+
 import numpy as np
 
 from robustsat.arrays import Floats
@@ -23,3 +25,19 @@ def largest_addend(start: Floats, limit: Floats | float) -> Floats:
         while (has_room := start + (following := np.nextafter(addend, np.inf)) <= limit).any():
             addend = np.where(has_room, following, addend)
     return addend
+
+
+def least_reach(start: float, end: float) -> float:
+    """The least radius whose box around `start` holds another number. It is for one pair.
+
+    >>> least_reach(1.0, 1.0 + 2**-52)
+    1.1102230246251568e-16
+    """
+    if end < start:
+        start, end = -start, -end
+    reach = (end - start) - (end - math.nextafter(end, -math.inf)) / 2  # within a few floats
+    while start + reach >= end:
+        reach = math.nextafter(reach, -math.inf)
+    while start + reach < end:
+        reach = math.nextafter(reach, math.inf)
+    return reach

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import sys
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from robustsat.errors import Unsettled
 from robustsat.threats import Threat
 from robustsat.verify.arguments import checked_timeout, checked_tolerance
 from robustsat.verify.results import VERDICTS, Certificate, Verdict
@@ -14,6 +14,8 @@ from robustsat.verify.verifier import Verifier, live_predict
 
 if TYPE_CHECKING:
     from pysat.formula import CNF
+
+_ROBUST, _VULNERABLE = Verdict.ROBUST, Verdict.VULNERABLE  # an enumeration is slow to look in
 
 
 def certify(
@@ -47,13 +49,11 @@ def certify(
     verifier = Verifier.of(model, threat, target, engine)
     tolerance, timeout = checked_tolerance(tolerance, verifier.model), checked_timeout(timeout)
     just_loaded = verifier.model is not model or verifier.target is not target
-    one_off = just_loaded or not live_predict(model)  # an estimator is loaded ahead for a loop
-    if not (proof or just_loaded) and (not one_off or "numba" in sys.modules):
-        label = verifier.plain_label(x)
-        if label is not None and (y is None or (y.__hash__ and y in {label})):
-            return Certificate(
-                Verdict.ROBUST, None, None, x.copy(), label, threat, verifier.columns
-            )
+    if not (proof or just_loaded):
+        try:
+            return _certify_quickly(verifier, x, y, tolerance)
+        except Unsettled:
+            pass
     rows = verifier.columns.encode_point(x)
     status, witnesses, labels, evidence = verifier.answer(
         verifier.space.encode(rows.values),
@@ -61,7 +61,7 @@ def certify(
         tolerance,
         timeout,
         proof,
-        one_off=one_off,
+        one_off=just_loaded or not live_predict(model),  # an estimator is loaded ahead for a loop
     )
     counterexample = proved = None
     if len(witnesses):
@@ -101,6 +101,15 @@ def to_cnf(
     tolerance = checked_tolerance(tolerance, verifier.model)
     _, references, _ = verifier.judge(points, _one_label(verifier, y), tolerance)
     return verifier.engines.to_cnf(points[0], references[0])
+
+
+def _certify_quickly(verifier: Verifier, x: Any, y: Any, tolerance: float | None) -> Certificate:
+    quick = verifier.quick()
+    label, z = (
+        quick.certify_label(x, y) if tolerance is None else quick.certify_output(x, y, tolerance)
+    )
+    verdict = _ROBUST if z is None else _VULNERABLE
+    return Certificate(verdict, z, None, quick.x.copy(), label, verifier.threat, verifier.columns)
 
 
 def _one_label(verifier: Verifier, y: Any) -> np.ndarray | None:

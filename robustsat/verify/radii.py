@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 import numpy as np
 
 from robustsat.arrays import Bools, Floats, Ints
-from robustsat.errors import InputError
+from robustsat.errors import InputError, Unsettled
 from robustsat.models import load
 from robustsat.question import Answers, Status
 from robustsat.space import Space, moved
@@ -55,6 +55,10 @@ def radius(
     verifier = Verifier.of(loaded, everything, target, engine)
     tolerance, timeout = checked_tolerance(tolerance, loaded), checked_timeout(timeout)
     many = is_table(x)
+    if not many and loaded is model and tolerance is None and n_jobs is None and client is None:
+        with suppress(Unsettled):
+            least, nearest = verifier.quick().radius(x, y)
+            return Radius(least, least, nearest, norm)
     rows = verifier.columns.encode(x) if many else verifier.columns.encode_point(x)
     points = verifier.space.encode(rows.values)
     given = verifier.encode_labels(y if many or y is None else [y], len(points))
@@ -66,8 +70,8 @@ def radius(
     lower, upper = np.zeros((2, len(points)))
     witnesses, found = points.copy(), wrong.copy()
     with closing(Workers(verifier, n_jobs, client)) as workers:
-        for chunk, nearest in workers.map(Task(_nearest, arguments), np.flatnonzero(~wrong)):
-            lower[chunk], upper[chunk], witnesses[chunk], found[chunk] = nearest
+        for chunk, bounds in workers.map(Task(_nearest, arguments), np.flatnonzero(~wrong)):
+            lower[chunk], upper[chunk], witnesses[chunk], found[chunk] = bounds
     decoded = verifier.decode(witnesses[found], rows, np.flatnonzero(found))
     if many or loaded is not model or verifier.target is not target:
         verifier.replay(decoded, labels[found], tolerance)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from robustsat.arrays import Bools, Floats, Ints
-from robustsat.errors import InputError
+from robustsat.errors import InputError, Unsettled
 from robustsat.question import Answers
 from robustsat.threats import Threat
 from robustsat.verify.arguments import checked_timeout, is_table
@@ -40,6 +40,9 @@ def output_range(
         raise InputError("got a classifier; output_range expects a regressor")
     seconds = checked_timeout(timeout)
     many = is_table(x)
+    if not many and verifier.model is regressor and n_jobs is None and client is None:
+        with suppress(Unsettled):
+            return OutputRange(*verifier.quick().output_range(x))
     rows = verifier.columns.encode(x) if many else verifier.columns.encode_point(x)
     points = verifier.space.encode(rows.values)
 

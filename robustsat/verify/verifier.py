@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections import deque
 from functools import cached_property
@@ -11,7 +12,7 @@ import numpy as np
 
 from robustsat.arrays import Bools, Floats, Ints
 from robustsat.columns import Rows
-from robustsat.errors import InputError, ReplayMismatch
+from robustsat.errors import InputError, ReplayMismatch, Unsettled
 from robustsat.models import Ensemble, load
 from robustsat.question import Answers, Model, Question, Status, shared_columns
 from robustsat.space import Space
@@ -22,7 +23,7 @@ from robustsat.verify.floats import largest_addend
 
 if TYPE_CHECKING:
     from robustsat.proofs import Proof
-    from robustsat.verify.glance import Glance
+    from robustsat.verify.quick import Quick
 
 KEPT_PER_MODEL = 8
 _VULNERABLE = Status.VULNERABLE.value  # NumPy compares a plain integer far sooner
@@ -50,7 +51,7 @@ class Verifier:
         self.space = Space.of(threat, self.columns)
         self.question = Question(model, self.space, target)
         self.engines = Engines(self.question, engine)
-        self._row_shape = (len(self.columns),)
+        self._local = threading.local()
 
     @classmethod
     def of(cls, model: Any, threat: Threat, target: Any, engine: str) -> Verifier:
@@ -69,25 +70,23 @@ class Verifier:
         """A worker gets the question, and builds its own engines."""
         return Verifier, (self.model, self.threat, self.target, self.engines.choice)
 
-    def plain_label(self, x: Any) -> Any:
-        """The label of the whole ball around a float64 array, if a glance shows one, or None."""
-        is_plain = type(x) is np.ndarray and x.dtype == np.float64 and x.shape == self._row_shape
-        if not is_plain or self._glance is None:
-            return None
-        glance, labels = self._glance
-        return labels[glance.constant_class(x.copy())]  # a copy has the layout that was compiled
+    def quick(self) -> Quick:
+        """This thread's shortcut for single rows. It raises `Unsettled` if none suits."""
+        if (quick := getattr(self._local, "quick", None)) is None:
+            # A model from a file may be asked just once, and SAT can spare it importing Numba.
+            if not self._suits_quick or not (live_predict(self.model) or "numba" in sys.modules):
+                raise Unsettled
+            from robustsat.verify.quick import Quick
+
+            assert isinstance(self.model, Ensemble)
+            quick = self._local.quick = Quick(self.model, self.engines)
+        return quick
 
     @cached_property
-    def _glance(self) -> tuple[Glance, list[Any]] | None:
-        """With the labels of its answers, where the last is that of UNSETTLED."""
-        model, space = self.model, self.space
-        suits = self.engines.searches and space.norm != "hamming" and not space.integer.any()
-        labels = [] if model.classes is None else model.classes.tolist()
-        if not (suits and isinstance(model, Ensemble) and len(labels) > 1):
-            return None
-        from robustsat.verify.glance import Glance
-
-        return Glance(model, space), [*labels, None]
+    def _suits_quick(self) -> bool:
+        has_choice = self.model.classes is None or len(self.model.classes) > 1
+        is_smooth = self.space.norm != "hamming" and not self.space.integer.any()
+        return self.engines.searches and is_smooth and has_choice
 
     def encode_labels(self, y: Any, count: int) -> np.ndarray | None:
         if y is not None and self.target is not None:

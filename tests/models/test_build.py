@@ -9,8 +9,10 @@ from robustsat.models.build import (
     category_cuts,
     float32_cuts,
 )
-from robustsat.models.evaluate import Program, add_in_numpy
+from robustsat.models.evaluate import Evaluator, add_in_numpy
 from robustsat.models.lanes import add_in_lanes
+from robustsat.models.program import Program
+from robustsat.pinning import pin
 
 STUMP = Nodes([0, 0, 0], [0.5, 0, 0], [1, -1, -1], [2, -1, -1], [True] * 3, [0.0, 1.0, 2.0])
 VALUES = [-np.inf, -1.0, 0.0, 0.5, 1.0, 2.0, np.inf]
@@ -43,12 +45,20 @@ def naive_leaf(tree, row):
     return tree.values[node]
 
 
-@pytest.mark.parametrize("add", [add_in_numpy, add_in_lanes])
-@pytest.mark.parametrize(("rows", "count"), [(0, 2), (1, 250), (7, 60), (200, 5)])
+def add_compiled(program, X, sums):
+    add_in_lanes(pin(program), X, sums)
+
+
+@pytest.mark.parametrize("add", [add_in_numpy, add_compiled])
+@pytest.mark.parametrize(
+    ("rows", "count"), [(0, 2), (1, 250), (7, 60), (40, 9), (200, 5), (430, 4)]
+)
 @pytest.mark.parametrize(("width", "dtype"), [(1, np.float32), (3, np.float64)])
 def test_sums_equal_a_naive_walk_of_the_original_nodes(add, rows, count, width, dtype):
     rng = np.random.default_rng(rows)
-    originals = [random_tree(rng, rng.integers(12), width, dtype) for _ in range(count)]
+    originals = [
+        random_tree(rng, rng.integers(rng.choice([12, 120])), width, dtype) for _ in range(count)
+    ]
     output = rng.integers(4 - width, size=count).astype(np.int32)
     X = rng.choice([*VALUES[1:-1], 0.7, np.nan], (rows, 3))
     expected, sums = np.ones((2, rows, 3), dtype)
@@ -56,7 +66,7 @@ def test_sums_equal_a_naive_walk_of_the_original_nodes(add, rows, count, width, 
         for tree, first in zip(originals, output, strict=True):
             total[first : first + width] += naive_leaf(tree, row)
     trees, values = build_trees(originals, 3)
-    add(*Program.of(trees, values, output, np.ones(3, dtype))[:4], X, sums)
+    add(Program.of(trees, values, output, np.ones(3, dtype)), X, sums)
     np.testing.assert_array_equal(sums, expected)
     splits = np.flatnonzero(trees.feature >= 0)
     assert (np.minimum(trees.left, trees.right)[splits] > splits).all()
@@ -101,8 +111,8 @@ def test_a_tree_5000_levels_deep_in_reverse_order():
     threshold[splits] = np.arange(depth)
     values = np.arange(-depth, depth + 1.0)
     nodes = Nodes(left * 0, threshold, left, right, left * 0, values)
-    program = Program.of(*build_trees([nodes], 1), np.zeros(1, np.int32), np.zeros(1))
-    assert program.sums(np.array([[0.0], [4321.0], [1e9]])).ravel().tolist() == [0, 4321, depth]
+    model = Evaluator(Program.of(*build_trees([nodes], 1), np.zeros(1, np.int32), np.zeros(1)))
+    assert model.sums(np.array([[0.0], [4321.0], [1e9]])).ravel().tolist() == [0, 4321, depth]
 
 
 @pytest.mark.parametrize("strict", [False, True])

@@ -67,6 +67,15 @@ class TestBand:
             assert (totals(goal)[:, None] >= goal.need)[beyond].all()
             assert beyond[totals(goal)[:, None] >= goal.sure].all()
 
+    def test_the_need_of_one_cut_is_that_of_many(self, palette, dtype):
+        model = stumps(np.random.default_rng(4), palette, dtype, 1, Mean())
+        fixed, tiny = FixedPoint(model), np.finfo(dtype).smallest_subnormal
+        cuts = np.array([*np.unique(model.decide(BITS)), 0, tiny, -tiny, 2.0**120, -(2.0**120)])
+        rising = fixed.output_goal(cuts, rising=True).need
+        assert [fixed.need_to_cross(cut, True) for cut in cuts.tolist()] == rising.tolist()
+        falling = fixed.output_goal(np.nextafter(cuts, np.inf), rising=False).need
+        assert [fixed.need_to_cross(cut, False) for cut in cuts.tolist()] == falling.tolist()
+
 
 def test_pure_votes_have_no_band():
     model = stumps(np.random.default_rng(2), [0, 1], np.float64, 2, FirstMaximum(7.0))

@@ -20,7 +20,7 @@ import pytest
 
 import robustsat as rs
 from robustsat.models import rules
-from tests.campaign import THREATS, Trial
+from tests.campaign import THREATS, Trial, varied_search
 from tests.oracle import INF, Axis, Oracle, down
 from tests.subjects import Subject, against
 from tests.zoo_synthetic import CUTS, LARGEST, LEAVES, Synthetic, pick
@@ -104,16 +104,17 @@ class TangledTrial(Trial):
                 self.counts["false proofs refused"] += 1
 
 
-def failures(task, seed, counts):
+def failures(task, seed, counts, norms=tuple(THREATS)):
     rng = np.random.default_rng([seed, *task.encode()])
     subject = subject_for(task, rng)
     oracle = Oracle(subject.predict, subject.axes)
     counts["models"] += 1
-    for norm in THREATS:
+    for norm in norms:
         trial = TangledTrial(rng, subject, oracle, norm, counts)
         for check, *arguments in trial.checks():
             try:
-                check(*arguments)
+                with varied_search(seed):
+                    check(*arguments)
             except (Exception, pytest.fail.Exception):
                 yield f"{task}, seed {seed}: {check.__name__}\n{trial}\n{traceback.format_exc(-4)}"
 

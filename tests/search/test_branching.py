@@ -3,6 +3,7 @@
 import copy
 import itertools
 import json
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestRegressor
 from xgboost import XGBClassifier
 
 import robustsat as rs
-from robustsat.search import packed, verdicts
+from robustsat.search import forest, packed, verdicts
 
 FEATURES, LEVELS = 9, 3
 GRID = np.array(list(itertools.product(range(LEVELS), repeat=FEATURES)), dtype=float)
@@ -95,6 +96,22 @@ def test_ranges(threat):
     outputs = [predicted[distances(x, threat.norm) <= threat.radius] for x in X[:15]]
     assert found.low.tolist() == [values.min() for values in outputs]
     assert found.high.tolist() == [values.max() for values in outputs]
+
+
+@pytest.mark.parametrize("forks", [0, 3, 10**6])
+def test_boxes_with_and_without_multipliers(forks, monkeypatch):
+    monkeypatch.setattr(forest, "FIRST_FORKS", forks)
+    box = THREATS[0]
+    model, predicted, X = fitted("regressor")
+    found = rs.output_range(replace(model), X, box)
+    outputs = [predicted[distances(x, "linf") <= 1] for x in X]
+    assert found.low.tolist() == [values.min() for values in outputs]
+    assert found.high.tolist() == [values.max() for values in outputs]
+    model, predicted, X = fitted("forest")
+    audit = rs.audit(replace(model), X, box, proof=True)
+    assert (audit.status == 2).tolist() == vulnerable_by_enumeration(predicted, X, box)
+    for proof in list(audit.proofs.values())[:2]:
+        rs.check_proof(proof, model)
 
 
 @pytest.mark.parametrize("norm", ["hamming", "l1", "l2"])

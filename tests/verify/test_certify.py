@@ -183,7 +183,7 @@ def test_a_tiny_job_imports_no_heavy_library(tmp_path):
 def test_the_shortcut_for_easy_points_checks_its_input_too():
     model, threat = rs.load(STUMP), rs.Linf(0.1, rs.Domain(upper=2))
     x = np.zeros(4)[::2]
-    assert Verifier.of(model, threat, None, "auto").plain_label(x) == "no"
+    assert Verifier.of(model, threat, None, "auto").quick().certify_label(x, None) == ("no", None)
     assert rs.certify(model, x, threat, y="no").label == "no"
     assert not rs.certify(model, x, threat, y="yes")
     for bad, y in ((np.array([0, 3.0]), None), (np.zeros(3), None), (x, 0), (x, np.zeros(2))):

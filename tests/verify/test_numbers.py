@@ -7,7 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from robustsat.decimals import short_number
-from robustsat.verify.floats import largest_addend
+from robustsat.verify.floats import largest_addend, least_reach
 
 finite = st.floats(allow_nan=False, allow_infinity=False)
 modest = st.floats(-1000, 1000).map(lambda value: round(value, 9))
@@ -44,3 +44,16 @@ def test_zero_has_no_sign(near):
 def test_the_largest_addend_is_the_last_that_fits(start, limit):
     addend = float(largest_addend(np.array([start]), limit)[0])
     assert start + addend <= limit < start + math.nextafter(addend, math.inf)
+
+
+@settings(max_examples=500)
+@given(finite, finite)
+@example(1.0, 1.0 + 2**-52)
+@example(0.0, -5e-324)
+@example(-1.7e308, 1.7e308)
+def test_the_least_reach_just_holds_its_number(start, end):
+    if start != end:
+        reach = least_reach(start, end)
+        assert start - reach <= end <= start + reach
+        less = math.nextafter(reach, 0)
+        assert not start - less <= end <= start + less

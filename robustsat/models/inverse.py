@@ -1,0 +1,44 @@
+"""From a regressor's outputs back to its sums, exactly."""
+
+import numpy as np
+
+from robustsat.arrays import Floats, last_float_where
+from robustsat.models.rules import Link, Mean
+
+_NEIGHBOURS = 3  # on each side of a guess
+
+
+def last_low_sums(link: Link, dtype: np.dtype, is_low: np.ufunc, limits: Floats) -> Floats:
+    """For each limit, the greatest finite sum with `is_low(its output, limit)`, or else -inf."""
+    sums = np.full(len(limits), np.nan)
+    with np.errstate(over="ignore", under="ignore"):
+        if isinstance(link, Mean):
+            tried = _neighbours((limits * link.divisor).astype(dtype))
+            lows = is_low(link.apply(tried.reshape(-1, 1)).reshape(tried.shape), limits).sum(axis=0)
+            last = tried[lows - 1, np.arange(len(limits))]
+            is_enclosed = (lows > 0) & (lows < len(tried)) & np.isfinite(last)
+            sums[is_enclosed] = last[is_enclosed]
+        if (left := np.isnan(sums)).any():
+            sums[left] = _by_bisection(link, dtype, is_low, limits[left])
+    return sums
+
+
+def _neighbours(guesses: Floats) -> Floats:
+    """Rising rows of consecutive floats."""
+    rows, up = [guesses], guesses.dtype.type(np.inf)
+    for _ in range(_NEIGHBOURS):
+        rows = [np.nextafter(rows[0], -up), *rows, np.nextafter(rows[-1], up)]
+    return np.array(rows)
+
+
+def _by_bisection(link: Link, dtype: np.dtype, is_low: np.ufunc, limits: Floats) -> Floats:
+    def holds(sums: Floats) -> np.ndarray:
+        return is_low(link.apply(_round_down(sums, dtype)[:, None]), limits)
+
+    end = np.full(len(limits), np.finfo(dtype).max, dtype=np.float64)
+    return _round_down(last_float_where(holds, -end, end), dtype)
+
+
+def _round_down(values: Floats, dtype: np.dtype) -> Floats:
+    nearest = values.astype(dtype)
+    return np.where(nearest > values, np.nextafter(nearest, dtype.type(-np.inf)), nearest)
