@@ -12,6 +12,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _PACKAGE = Path(__file__).parent
 # Code that kernels of other folders compile. The first holds the version.
 _SHARED_SOURCES = ("__init__.py", "decimals.py", "jit.py", "pinning.py", "models/lanes.py")
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _CACHED = "they are cached for later"
 _NOT_CACHED = "to keep them for later, set NUMBA_CACHE_DIR to a writable folder"
 
@@ -20,26 +21,30 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It is cached on disk and releases the GIL."""
     import numba
 
+    from robustsat.linking import KernelCompiler
+
     _announce_compilation()
     # Numba names a cache file after its kernel, and watches only the kernel's own source file.
     function.__qualname__ += f"_{_fingerprint(Path(function.__code__.co_filename).parent)}"
+    options = {"nogil": True, "pipeline_class": KernelCompiler, **_OPTIONS}
     try:
-        compiled = numba.njit(function, cache=True, nogil=True, error_model="numpy")
+        compiled = numba.njit(function, cache=True, **options)
     except RuntimeError:  # neither the installation nor the user's cache folder is writable
-        compiled = numba.njit(function, nogil=True, error_model="numpy")
+        compiled = numba.njit(function, **options)
     return cast(Function, compiled)
 
 
 def subkernel(function: Function, **extra: Any) -> Function:
     """Compile a function that only kernels call, and that neither allocates nor returns an array.
 
-    Without wrappers and reference counts it compiles sooner, and passing named tuples of
-    arrays costs nothing.
+    Without wrappers and reference counts it compiles sooner, and runs faster.
     """
     import numba
 
-    options: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, numba.njit(function, error_model="numpy", **options, **extra))
+    from robustsat.linking import SubkernelCompiler
+
+    options = {"no_cpython_wrapper": True, "_nrt": False, **_OPTIONS, **extra}
+    return cast(Function, numba.njit(function, pipeline_class=SubkernelCompiler, **options))
 
 
 def innermost(function: Function) -> Function:
@@ -50,7 +55,7 @@ def innermost(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A subkernel that Numba pastes into its callers.
 
-    Each level of calls optimises everything beneath it again, so thin upper levels use this.
+    For thin levels with one caller, this is quicker than compiling them apart.
     """
     import numba
 

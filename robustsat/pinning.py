@@ -92,7 +92,7 @@ def _unbox(pinned: _PinnedType, value: Any, call: Any) -> NativeValue:
 class _FieldType(AttributeTemplate):
     key = _PinnedType
 
-    def generic_resolve(self, pinned: _PinnedType, name: str) -> types.Type | None:
+    def generic_resolve(self, pinned: _PinnedType, name: str) -> Any:  # type: ignore[override]
         return pinned.members.get(name)
 
 

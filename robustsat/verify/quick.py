@@ -145,4 +145,4 @@ class Quick:
 
 
 def _is_finite(y: Any) -> bool:
-    return isinstance(y, float | int | np.floating | np.integer) and -1e30 < y < 1e30
+    return isinstance(y, float | int | np.floating | np.integer) and bool(-1e30 < y < 1e30)

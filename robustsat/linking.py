@@ -1,0 +1,65 @@
+"""Compile each subkernel on its own, and link them only into the kernel that Python calls.
+
+Left alone, Numba links every function with all that it calls and optimises the whole again, once
+for each level of calls. Until the end, a subkernel here just refers to its callees by name.
+"""
+
+import gc
+from graphlib import TopologicalSorter
+from typing import Any
+
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+
+class _Part(JITCodeLibrary):
+    """The machine code of one subkernel."""
+
+    def __init__(self, codegen: Any, name: str) -> None:
+        super().__init__(codegen, name)
+        self.callees: list[_Part] = []
+        self.enable_object_caching()
+
+    def add_linking_library(self, library: Any) -> None:
+        if isinstance(library, _Part):
+            self.callees.append(library)
+        else:
+            super().add_linking_library(library)
+
+
+class _Whole(_Part):
+    """That of a kernel, which has to stand alone in the cache."""
+
+    def finalize(self) -> None:
+        calls: dict[_Part, list[_Part]] = {}
+        unseen = list(self.callees)
+        while unseen:
+            if (part := unseen.pop()) not in calls:
+                calls[part] = part.callees
+                unseen += part.callees
+        # LLVM takes a function from a library only if something refers to it by then.
+        for part in reversed(list(TopologicalSorter(calls).static_order())):
+            JITCodeLibrary.add_linking_library(self, part)
+        super().finalize()
+
+
+class SubkernelCompiler(Compiler):
+    _library = _Part
+
+    def compile_extra(self, func: Any) -> Any:
+        self.state.library = self._library(self.state.targetctx.codegen(), func.__qualname__)
+        return super().compile_extra(func)
+
+
+class KernelCompiler(SubkernelCompiler):
+    _library = _Whole
+
+    def compile_extra(self, func: Any) -> Any:
+        """The garbage collector would go over Numba's millions of objects again and again."""
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(func)
+        finally:
+            if was_collecting:
+                gc.enable()
