@@ -16,6 +16,7 @@ from benchmarks.harness import Bench, Result
 
 NAMES = [f"f{position}" for position in range(10)]
 RADIUS = 0.02
+JOURNAL = "journal"
 COMMAND = ["-m", "robustsat"]
 
 # The same job by hand, with the quickest CSV reader that we know.
@@ -72,6 +73,7 @@ class Workshop:
         """The quickest of some runs of Python with these arguments."""
         line, costs = [sys.executable, "-c", _METER, *map(str, arguments)], []
         for _ in range(1 if self.bench.quick else repeats):
+            (self.folder / JOURNAL).unlink(missing_ok=True)  # or the run would only resume
             wall, cpu, peak = map(float, subprocess.check_output(line, cwd=self.folder).split())
             costs.append(Cost(cpu if self.bench.cpu_time else wall, peak / 1e6))
         return min(costs)
@@ -104,14 +106,13 @@ def _start_up(shop: Workshop) -> Iterator[Result]:
 
 
 def _overhead(shop: Workshop) -> Iterator[Result]:
-    outputs = {"": [], ", JSON and journal": ["--json", "out.json", "--resume", "journal"]}
+    outputs = {"": [], ", JSON and journal": ["--json", "out.json", "--resume", JOURNAL]}
     for trees, usual in ((1, 3_000_000), (10, 1_000_000), (100, 100_000)):
         rows, by_hand = shop.bench.rows(usual), None
         for label, options in outputs.items():
             if shop.bench.wants(workload := f"audit, {_trees(trees)}{label}"):
                 by_hand = by_hand or shop.cost("-c", _BY_HAND, shop.model(trees), shop.table(rows))
-                (shop.folder / "journal").unlink(missing_ok=True)
-                ours = shop.audit(trees, rows, *options, repeats=1 if options else 3)
+                ours = shop.audit(trees, rows, *options)
                 yield Result(
                     workload, ours.seconds, "Arrow and rs.audit", by_hand.seconds, rows,
                     note=f"{ours.seconds / by_hand.seconds:.2f} times as long",

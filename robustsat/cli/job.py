@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from robustsat.arrays import Ints
+from robustsat.arrays import Floats, Ints
 from robustsat.cli.journal import Decided, Journal
 from robustsat.cli.outputs import check_folder
 from robustsat.cli.tables import Chunk, Table
@@ -133,11 +133,17 @@ class _Sheet:
         self.auditor, self.chunk = auditor, chunk
         self.rows = auditor.columns.encode(chunk.X)
         self.status = np.full(len(chunk.X), _PENDING, np.int8)
-        self.points = np.empty(chunk.X.shape)
+        self.points: list[Floats] = [np.empty((0, chunk.X.shape[1]))]  # as they came
+        self.arrival = np.empty(len(chunk.X), np.intp)  # per vulnerable row: its point among those
+        self.arrived = 0
 
     def enter(self, decided: Decided) -> None:
         positions = decided.rows - self.chunk.start
-        self.points[positions[decided.status == Status.VULNERABLE]] = decided.points
+        first, self.arrived = self.arrived, self.arrived + len(decided.points)
+        self.points.append(decided.points)
+        self.arrival[positions[decided.status == Status.VULNERABLE]] = np.arange(
+            first, self.arrived
+        )
         self.status[positions] = decided.status  # last, so that Ctrl-C leaves no half entry
 
     def hand_to(self, sink: Sink) -> None:
@@ -146,12 +152,13 @@ class _Sheet:
         if not len(done):
             return
         vulnerable = np.flatnonzero(self.status == Status.VULNERABLE)
+        points = np.concatenate(self.points).take(self.arrival[vulnerable], axis=0)
         origins = _some(self.rows, vulnerable) if auditor.columns.categories else None
         audit = Audit(
             auditor.model, auditor.threat,
             self.rows if len(done) == len(self.status) else _some(self.rows, done),
             None if y is None else y[done], self.status[done],
-            auditor.columns.decode(self.points[vulnerable], origins),
+            auditor.columns.decode(points, origins),
             target=auditor.target, tolerance=auditor.tolerance,
         )  # fmt: skip
         sink(audit, start + done)

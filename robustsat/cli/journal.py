@@ -16,6 +16,7 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -75,8 +76,9 @@ class Journal:
     def record(self, decided: Decided, timeout: float | None) -> None:
         arrays = zip(decided, ("<i8", "i1", "<f8"), strict=True)
         head = _HEAD.pack(0, len(decided.rows), len(decided.points), _seconds(timeout))
-        checked = b"".join([head[4:], *(np.ascontiguousarray(*pair).data for pair in arrays)])
-        self._file.writelines([struct.pack("<I", zlib.crc32(checked)), checked])
+        checked: list[Any] = [head[4:], *(np.ascontiguousarray(*pair).data for pair in arrays)]
+        checksum = reduce(lambda so_far, part: zlib.crc32(part, so_far), checked, 0)
+        self._file.writelines([struct.pack("<I", checksum), *checked])
         self._file.flush()  # enough to survive a kill; a power cut needs the slower sync
         if time.monotonic() - self._synced > SYNC_SECONDS:
             os.fsync(self._file.fileno())

@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import csv
 import io
-import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from robustsat.arrays import Bools, Ints
-from robustsat.cli.outputs import STANDARD_OUTPUT, to_json, writing
+from robustsat.cli.outputs import Draft, to_json, writing
 
 
 class Words(NamedTuple):
@@ -48,8 +45,7 @@ class Results:
 
     def __init__(self, json_path: Path | None, csv_path: Path | None, names: list[str]) -> None:
         formats: list[tuple[Path | None, _Format]] = [(json_path, _Json()), (csv_path, _Csv(names))]
-        self._stack = ExitStack()
-        self._drafts = [(path, form, self._draft(path)) for path, form in formats if path]
+        self._drafts = [(path, form, Draft(path)) for path, form in formats if path]
 
     def add(self, fields: Fields) -> None:
         for _, form, draft in self._drafts:
@@ -58,19 +54,14 @@ class Results:
     def finish(self, summary: dict[str, Any]) -> None:
         for path, form, draft in self._drafts:
             before, after = form.frame(summary)
-            draft.seek(0)
             with writing(path) as file:
                 file.write(before.encode())
-                shutil.copyfileobj(draft, file, 2**20)
+                draft.move_to(file)
                 file.write(after.encode())
 
     def close(self) -> None:
-        self._stack.close()
-
-    def _draft(self, path: Path) -> IO[bytes]:
-        # Beside the output, because the usual temporary folder may be in memory.
-        folder = None if path == STANDARD_OUTPUT else path.resolve().parent
-        return self._stack.enter_context(tempfile.TemporaryFile(dir=folder))
+        for _, _, draft in self._drafts:
+            draft.close()
 
 
 class _Json:
@@ -80,7 +71,7 @@ class _Json:
     def lines(self, fields: Fields) -> memoryview:
         first, *others = (f'"{name}":' for name in fields)
         before = [",\n{" + first, *(f",{key}" for key in others)]
-        lines = _woven(before, list(map(self._cells, fields.values())), "}")
+        lines = _woven(before, list(map(self._cells, fields.values())), "}", absent="null")
         started, self._started = self._started, True
         return lines if started else lines[1:]
 
@@ -88,16 +79,14 @@ class _Json:
         return to_json(summary).decode()[:-1] + ',"results":[', "\n]}\n"
 
     @staticmethod
-    def _cells(field: Any) -> pa.Array:
+    def _cells(field: Any) -> pa.Array | Words:
         if isinstance(field, Words):
-            return _looked_up(_texts(list(map(to_json, field.words))), field.codes)
+            return field._replace(words=tuple(to_json(word).decode() for word in field.words))
         if not isinstance(field, Points):
             return _numbers(field, to_json)
         if field.points.dtype == object:
-            cells = _texts(list(map(to_json, field.points)))
-        else:
-            cells = _lists(to_json(field.points), margin=0)
-        return _spread(cells, field.present, b"null")
+            return _spread(_texts(list(map(to_json, field.points))), field.present)
+        return _spread(_lists(to_json(field.points), margin=0), field.present, step=2)
 
 
 class _Csv:
@@ -107,7 +96,8 @@ class _Csv:
     def lines(self, fields: Fields) -> memoryview:
         self._header = self._header or _csv_line(self._titles(fields)) + "\n"
         before = ["", *"," * (len(fields) - 1)]
-        return _woven(before, list(map(self._cells, fields.values())), "\n")
+        absent = "," * (len(self._names) - 1)
+        return _woven(before, list(map(self._cells, fields.values())), "\n", absent)
 
     def frame(self, summary: dict[str, Any]) -> tuple[str, str]:
         return self._header, ""
@@ -122,16 +112,16 @@ class _Csv:
             else:
                 yield title
 
-    def _cells(self, field: Any) -> pa.Array:
+    def _cells(self, field: Any) -> pa.Array | Words:
         if isinstance(field, Words):
-            return _looked_up(_texts(list(map(str.encode, field.words))), field.codes)
+            return field
         if not isinstance(field, Points):
             return _numbers(field, lambda number: repr(number).encode())
         if field.points.dtype == object:
-            cells = _texts([_csv_line(point).encode() for point in field.points.tolist()])
-        else:
-            cells = _lists(to_json(field.points).replace(b"null", b""), margin=1)
-        return _spread(cells, field.present, b"," * (len(self._names) - 1))
+            lines = [_csv_line(point).encode() for point in field.points.tolist()]
+            return _spread(_texts(lines), field.present)
+        text = to_json(field.points).replace(b"null", b"")
+        return _spread(_lists(text, margin=1), field.present, step=2)
 
 
 def _csv_line(cells: Iterable[Any]) -> str:
@@ -147,13 +137,26 @@ def _inert(cell: Any) -> Any:
     return None if cell != cell else cell
 
 
-def _woven(before: list[str], columns: list[pa.Array], end: str) -> memoryview:
+def _woven(before: list[str], columns: list[pa.Array | Words], end: str, absent: str) -> memoryview:
     """Each row's cells, with `before` ahead of each and then `end`. No Python runs per row."""
-    *texts, last, nothing = _texts([text.encode() for text in (*before, end, "")])
-    pieces = [piece for pair in zip(texts, columns, strict=True) for piece in pair]
-    lines = pc.binary_join_element_wise(*pieces, last, nothing)
+    pieces, texts = [], [*before, end]
+    for position, column in enumerate(columns):
+        ahead, behind = texts[position : position + 2]
+        if isinstance(column, Words):  # they take in the text on both sides: each piece costs time
+            words = _texts([(ahead + word + behind).encode() for word in column.words])
+            pieces.append(words.take(_integers(column.codes)))
+            texts[position + 1] = ""
+        else:
+            pieces += [_text(ahead), column] if ahead else [column]
+    lines = pc.binary_join_element_wise(
+        *pieces, _text(texts[-1]), _text(""), null_handling="replace", null_replacement=absent
+    )
     _, offsets, contents = lines.buffers()
     return memoryview(contents)[: np.frombuffer(offsets, np.int64)[len(lines)]]
+
+
+def _text(text: str) -> pa.Scalar:
+    return _texts([text.encode()])[0]
 
 
 def _texts(cells: list[bytes]) -> pa.Array:
@@ -173,22 +176,18 @@ def _numbers(numbers: np.ndarray, spell: Callable[[Any], bytes]) -> pa.Array:
 
 
 def _lists(text: bytes, margin: int) -> pa.Array:
-    """The items of a JSON list of lists of numbers, less `margin` bytes at both ends of each."""
+    """Cut up a JSON list of lists of numbers. Every other cell is an item, less its `margin`s."""
     ends = np.flatnonzero(np.frombuffer(text, np.uint8)[:-1] == ord("]")) + 1
     starts = np.append(0, ends)[:-1] + 1  # after a bracket or a comma
-    offsets = np.append(0, np.column_stack([starts + margin, ends - margin]))
-    return _looked_up(_cut(text, offsets), np.arange(1, 2 * len(ends), 2))
+    return _cut(text, np.append(np.column_stack([starts + margin, ends - margin]), len(text)))
 
 
-def _integers(numbers: Ints) -> pa.Array:
-    buffers = [None, pa.py_buffer(np.ascontiguousarray(numbers, np.int64))]
+def _integers(numbers: Ints, present: Bools | None = None) -> pa.Array:
+    bits = None if present is None else pa.py_buffer(np.packbits(present, bitorder="little"))
+    buffers = [bits, pa.py_buffer(np.ascontiguousarray(numbers, np.int64))]
     return pa.Array.from_buffers(pa.int64(), len(numbers), buffers)
 
 
-def _looked_up(cells: pa.Array, codes: Ints) -> pa.Array:
-    return cells.take(_integers(codes))
-
-
-def _spread(cells: pa.Array, present: Bools, absent: bytes) -> pa.Array:
-    codes = np.where(present, np.cumsum(present), 0)
-    return _looked_up(pa.concat_arrays([_texts([absent]), cells]), codes)
+def _spread(cells: pa.Array, present: Bools, step: int = 1) -> pa.Array:
+    """Every `step`th cell, over the rows that are `present`. The others are null."""
+    return cells.take(_integers(step * (np.cumsum(present) - 1), present))
