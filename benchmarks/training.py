@@ -22,6 +22,8 @@ RADII = {
     "adult": 0.02,
     "mnist-5k": 0.1,
 }
+# Forests that are hard for us: at these radii they grow far more nodes than ordinary ones.
+WIDE_RADII = {"mnist-5k": 0.4, "spambase": 0.05}
 DEPTHS = (4, 8)
 REPEATS = 3
 
@@ -32,10 +34,11 @@ def run(bench: Bench) -> Iterator[Result]:
             ours = rs.GrootTree(depth, attack_model=RADII[name])
             theirs = DecisionTreeClassifier(max_depth=depth, random_state=bench.seed)
             yield from _against_scikit_learn(bench, name, f"depth {depth}", "trees", ours, theirs)
+    for name, radius in [*RADII.items(), *WIDE_RADII.items()]:
         given = {"n_estimators": bench.rows(50), "random_state": bench.seed}
-        ours = rs.GrootForest(**given, attack_model=RADII[name])
+        ours = rs.GrootForest(**given, attack_model=radius)
         theirs = RandomForestClassifier(**given)
-        shape = f"forest of {given['n_estimators']}"
+        shape = f"forest of {given['n_estimators']}" + ", wide radius" * (radius != RADII[name])
         yield from _against_scikit_learn(bench, name, shape, "forests", ours, theirs)
     yield from _against_groot_trees(bench)
     yield from _scaling(bench)
@@ -54,7 +57,7 @@ def _against_scikit_learn(
         leaves = [_leaves(model) for model in (ours, theirs)]
         yield Result(
             f"{title}, {shape}, {method}", seconds, "scikit-learn", peer_seconds, len(X),
-            note=f"ε = {RADII[name]}; {leaves[0]:,} leaves against {leaves[1]:,}",
+            note=f"ε = {ours.attack_model}; {leaves[0]:,} leaves against {leaves[1]:,}",
             group=f"{kind}: {method}",
         )  # fmt: skip
 

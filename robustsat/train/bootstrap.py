@@ -20,12 +20,16 @@ class Urn:
         order = order[problem.labels[order].argsort(kind="stable")]
         self._rows, self._order = len(X), order[weights[order] > 0]
         self._ends = problem.sample_weight[self._order].cumsum()
+        self._is_even = bool((problem.sample_weight[self._order] == 1).all())
         self._darts = count_of(max_samples, problem.size)
         if self._darts > problem.size:
             raise InputError(f"got max_samples={max_samples}; expected at most {problem.size} rows")
 
     def draw(self, seed: int) -> Ints:
         """How often each row is drawn."""
-        darts = np.sort(np.random.default_rng(seed).uniform(0, self._ends[-1], self._darts))
-        hits = self._ends[:-1].searchsorted(darts, side="right")
+        darts = np.random.default_rng(seed).uniform(0, self._ends[-1], self._darts)
+        if self._is_even:
+            hits = np.minimum(darts.astype(np.intp), len(self._order) - 1)
+        else:
+            hits = self._ends[:-1].searchsorted(np.sort(darts), side="right")
         return np.bincount(self._order[hits], minlength=self._rows)

@@ -7,41 +7,77 @@ children's, at the attacker's best real choice. The gain is convex in that choic
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from robustsat.arrays import Bools, Floats
-from robustsat.jit import subkernel
+from robustsat.arrays import Bools, Floats, Ints
+from robustsat.jit import inlined, innermost, subkernel
 
 _FLAT = 1e-13  # a slope below this is rounding
+_ROUNDING = 1e-11  # far more than two ways to compute a gain can differ by
 
 
 class Sides(NamedTuple):
     """Weights, one per class, around a threshold."""
 
     total: Floats
-    least: Floats  # goes left whatever the attacker does
-    most: Floats  # goes left if the attacker wants it to
+    least: Ints  # goes left whatever the attacker does
+    most: Ints  # goes left if the attacker wants it to
     left: Floats  # the attacker's choice
     pinned: Bools  # the choice is held at `least` or `most`
 
     @classmethod
     def zeros(cls, classes: int) -> "Sides":
-        total, least, most, left = np.zeros((4, classes))
+        total, left = np.zeros((2, classes))
+        least, most = np.zeros((2, classes), np.int64)
         return cls(total, least, most, left, np.zeros(classes, dtype=bool))
 
 
-@subkernel
+@inlined
 def split_gain(sides: Sides, to_beat: float) -> float:
     """The gain, with the attacker's choice in `sides.left`. Every class has some weight.
 
     Where the gain cannot exceed `to_beat`, the result may be an upper bound that does not either.
     """
-    return _two_class_gain(sides) if len(sides.total) == 2 else _many_class_gain(sides, to_beat)
+    if len(sides.total) == 2:
+        return _two_class_gain(sides)
+    return _many_class_gain(sides, to_beat)
 
 
-@subkernel
+@partial(subkernel, forceinline=True, fastmath={"reassoc"})  # so that the sums are vectorised
+def headroom(sides: Sides, to_beat: float, proportion: float) -> float:
+    """Weight that can become surely left with the gain still under `to_beat`; 0 if none is known.
+
+    The attacker can send each class left as nearly in `proportion` as the box allows, and later
+    add the weight w that it must. The gain is |imbalance|² / (left * right), where the imbalance is
+    that choice less an even one of the same weight, and w lengthens it by at most `stretch * w`.
+    """
+    left = right = left_squares = right_squares = squares = 0.0
+    for k in range(len(sides.total)):
+        here = _within(sides, k, proportion * sides.total[k])
+        there = sides.total[k] - here
+        left, left_squares = left + here, left_squares + here**2
+        right, right_squares = right + there, right_squares + there**2
+        squares += sides.total[k] ** 2
+    total, scale = left + right, left * right
+    mixed = squares / total**2
+    imbalance = (left_squares * right + right_squares * left) / total - (mixed - _ROUNDING) * scale
+    if imbalance >= to_beat * scale:  # so too if a side is empty
+        return 0.0
+    stretch, allowed = 1 + mixed / 2, math.sqrt(to_beat * scale)
+    room = (allowed - math.sqrt(imbalance)) * right / (stretch * right + allowed)
+    return max(room, (to_beat - imbalance / scale) * total / 2)
+
+
+@innermost
+def _within(sides: Sides, k: int, wanted: float) -> float:
+    """The nearest weight that class k can send left."""
+    return min(max(wanted, float(sides.least[k])), float(sides.most[k]))
+
+
+@inlined
 def _two_class_gain(sides: Sides) -> float:
     """The closed form.
 
@@ -50,9 +86,9 @@ def _two_class_gain(sides: Sides) -> float:
     """
     total0, total1 = sides.total[0], sides.total[1]
     if sides.least[0] * total1 > sides.most[1] * total0:
-        left0, left1 = sides.least[0], sides.most[1]
+        left0, left1 = float(sides.least[0]), float(sides.most[1])
     elif sides.least[1] * total0 >= sides.most[0] * total1:
-        left0, left1 = sides.most[0], sides.least[1]
+        left0, left1 = float(sides.most[0]), float(sides.least[1])
     else:
         return 0.0
     sides.left[0], sides.left[1] = left0, left1
@@ -76,7 +112,7 @@ def _many_class_gain(sides: Sides, to_beat: float) -> float:
         allowed = min(allowed, sides.most[k] / sides.total[k])
     for k in range(len(sides.total)):
         even = sides.total[k] * (needed + allowed) / 2
-        sides.left[k] = min(max(even, sides.least[k]), sides.most[k])
+        sides.left[k] = _within(sides, k, even)
         sides.pinned[k] = not sides.least[k] < even < sides.most[k]
     if needed <= allowed:
         return 0.0
@@ -135,7 +171,7 @@ def _advance(sides: Sides) -> bool:
     step, blocker, stop = 1.0, -1, 0.0
     for k in range(len(sides.total)):
         goal = proportion * sides.total[k] + shift
-        bound = min(max(goal, sides.least[k]), sides.most[k])
+        bound = _within(sides, k, goal)
         if not sides.pinned[k] and bound != goal:
             reach = (bound - sides.left[k]) / (goal - sides.left[k])
             if reach <= step:
@@ -143,7 +179,7 @@ def _advance(sides: Sides) -> bool:
     for k in range(len(sides.total)):
         if not sides.pinned[k]:
             moved = sides.left[k] + step * (proportion * sides.total[k] + shift - sides.left[k])
-            sides.left[k] = min(max(moved, sides.least[k]), sides.most[k])
+            sides.left[k] = _within(sides, k, moved)
     if blocker >= 0:
         sides.left[blocker], sides.pinned[blocker] = stop, True
     return blocker >= 0

@@ -18,11 +18,10 @@ from robustsat.files import PathLike
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.groot_file import write_groot_file
 from robustsat.models.trees import LEAF
-from robustsat.train.bins import sort_into_bins
 from robustsat.train.bootstrap import Urn
 from robustsat.train.display import draw_tree, tree_text
-from robustsat.train.grow import grow
-from robustsat.train.problem import Problem, as_input_errors, prepare
+from robustsat.train.grow import Binned, grow
+from robustsat.train.problem import Problem, as_input_errors, is_plain_table, prepare
 from robustsat.train.refine import refined
 from robustsat.train.tree import Tree, as_ensemble, shares
 
@@ -72,14 +71,11 @@ class _Groot(ClassifierMixin, BaseEstimator, ABC):
 
     def _rows(self, X: Any) -> Floats:
         is_ready = (
-            type(X) is np.ndarray
-            and X.dtype == np.float64
-            and X.shape[1:] == (self.n_features_in_,)
+            is_plain_table(X)
+            and X.shape[1] == self.n_features_in_
             and self._ensemble.columns.names is None
-            and X.size
-            and np.isfinite(X).all()
         )
-        if is_ready:  # on a few rows, scikit-learn's checks cost more than the prediction
+        if is_ready:
             return np.ascontiguousarray(X)
         with as_input_errors():
             return validate_data(self, X, reset=False, dtype=np.float64, order="C")
@@ -148,8 +144,8 @@ class GrootTree(_Groot):
         weights = problem.weights(problem.sample_weight)
         is_random = self.refine or problem.limits.max_features < self.n_features_in_
         seed = self._seeds(1)[0] if is_random else 0
-        bins = sort_into_bins(problem.X, problem.labels)
-        tree = grow(bins, weights, problem.labels, problem.attack, problem.limits, seed)
+        data = Binned.of(problem.X, problem.labels, problem.attack)
+        tree = grow(data, weights, problem.attack, problem.limits, seed)
         if self.refine:
             tree = refined(tree, problem, self.split_penalty, seed)
         return self.with_tree(tree, problem.space.columns, problem.classes)
@@ -234,11 +230,11 @@ class GrootForest(_Groot):
             raise InputError(f"got max_samples={self.max_samples} without bootstrap; expected None")
         weights = problem.weights(problem.sample_weight)
         urn = Urn(problem, weights, self.max_samples or 1.0) if self.bootstrap else None
-        bins = sort_into_bins(problem.X, problem.labels)
+        data = Binned.of(problem.X, problem.labels, problem.attack)
 
         def grow_one(seed: int) -> Tree:
             drawn = problem.weights(urn.draw(seed)) if urn else weights
-            return grow(bins, drawn, problem.labels, problem.attack, problem.limits, seed)
+            return grow(data, drawn, problem.attack, problem.limits, seed)
 
         trees = Parallel(self.n_jobs, require="sharedmem")(
             map(delayed(grow_one), self._seeds(self.n_estimators))

@@ -97,13 +97,22 @@ def as_input_errors() -> Iterator[None]:
         raise InputError(str(error)) from error
 
 
+def is_plain_table(X: Any) -> bool:
+    """Would scikit-learn's checks pass X as it is? On small tables they cost more than the job."""
+    is_matrix = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2
+    return bool(is_matrix and X.size and np.isfinite(X).all())
+
+
 def prepare(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Problem:
     """Check everything, and record the number and names of the features on `estimator`."""
     for name, value in vars(estimator).items():
         if name in _PARAMETERS and not _PARAMETERS[name][0](value):
             raise InputError(f"got {name}={value!r}; expected {_PARAMETERS[name][1]}")
+    has_plain_labels = type(y) is np.ndarray and y.dtype.kind in "biu"
+    is_checked = has_plain_labels and is_plain_table(X) and y.shape == X.shape[:1]
     with as_input_errors():
-        X, y = validate_data(estimator, X, y, dtype=(np.float64, np.float32))
+        dtypes = (np.float64, np.float32)
+        X, y = validate_data(estimator, X, y, skip_check_array=is_checked, dtype=dtypes)
     classes, labels = classes_and_labels(y)
     names = getattr(estimator, "feature_names_in_", None)
     columns = Columns.numeric(X.shape[1], names=None if names is None else tuple(names))
@@ -127,13 +136,13 @@ def prepare(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Problem:
 def classes_and_labels(y: np.ndarray) -> tuple[np.ndarray, Ints]:
     """The sorted classes, and each label's position among them."""
     try:
-        classes, labels = np.unique(y, return_inverse=True)
+        classes = np.unique(y)
     except TypeError as error:
         raise InputError(f"got labels that cannot be sorted; expected one type: {error}") from error
     if y.dtype.kind not in "biuU":
         with as_input_errors():
             check_classification_targets(y)
-    return classes, labels.astype(np.uint32)
+    return classes, classes.searchsorted(y).astype(np.uint32)
 
 
 def count_of(size: float, whole: int) -> int:

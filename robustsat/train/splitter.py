@@ -9,37 +9,49 @@ from typing import NamedTuple
 import numpy as np
 
 from robustsat.arrays import Floats, Ints
-from robustsat.jit import subkernel
+from robustsat.jit import inlined, innermost, subkernel
 from robustsat.train.attack import Attack
-from robustsat.train.bins import Bins, Tally
-from robustsat.train.criterion import Sides, split_gain
+from robustsat.train.criterion import Sides, headroom, split_gain
+from robustsat.train.instructions import prefetch
+from robustsat.train.tally import Tally
 
 NO_SPLIT = -1.0  # the gain of a feature on which the attacker can empty one side of any split
 _ROW_SLACK = 1e-6  # fractions of rows are added up with rounding
+_AHEAD = 48  # how many bins can be on their way from memory at once
+_ONE = np.uint64(1)  # an unsigned index is not checked for counting from the end
 
-# The weight of one bin that attacks, with the ends of its ball, or that stays at low = high.
-_GROUP = np.dtype(
-    [("low", "f8"), ("high", "f8"), ("weight", "f8"), ("rows", "f8"), ("label", "u4")], align=True
-)
+
+class Queue(NamedTuple):
+    """Groups of rows in rising order, closed by a group at infinity."""
+
+    weight: Ints
+    rows: Floats  # empty unless rows have to be counted
+    label: Ints  # the class's position among those in the node
+    low: Floats  # the ends of the group's ball, which are equal if it stays put
+    high: Floats
+
+    @classmethod
+    def of(cls, weight: Ints, rows: Floats) -> "Queue":
+        size = len(weight)
+        return cls(weight, rows, np.empty(size, np.uint32), np.empty(size), np.empty(size))
 
 
 class Queues(NamedTuple):
-    """Groups in rising order, each queue closed by a group at infinity."""
-
-    movers: np.ndarray
-    stayers: np.ndarray
-    number: Ints  # per class: its position among those in the node, as groups have it
+    movers: Queue  # its weights and rows are a tally's own arrays
+    stayers: Queue  # the weight that does not attack, on a feature where the rest does
+    number: Ints  # per class: its position among those in the node
 
     @classmethod
-    def empty(cls, size: int, attack: Attack) -> "Queues":
-        some_stay = attack.share.min() < 1 or not np.maximum(attack.down, attack.up).all()
-        movers, stayers = np.empty(size + 1, _GROUP), np.empty(size * some_stay + 1, _GROUP)
-        return cls(movers, stayers, np.empty(len(attack.share), np.uint32))
+    def of(cls, tally: Tally, attack: Attack) -> "Queues":
+        size = len(tally.weight) if attack.share.min() < 1 else 1
+        stayers = Queue.of(np.zeros(size, np.int64), np.zeros(min(size, len(tally.rows))))
+        number = np.empty(len(attack.share), np.uint32)
+        return cls(Queue.of(tally.weight, tally.rows), stayers, number)
 
 
 class Amount(NamedTuple):
     rows: float
-    weight: float
+    weight: int
 
 
 class Split(NamedTuple):
@@ -47,89 +59,120 @@ class Split(NamedTuple):
     threshold: float
 
 
-@subkernel
+@inlined
 def line_up(
-    bins: Bins, feature: int, occupied: Ints, tally: Tally, attack: Attack, queues: Queues
+    contents: np.ndarray, occupied: Ints, feature: int, attack: Attack, queues: Queues
 ) -> None:
-    """Move a tally into the queues. Balls end as in `Space.box`, and at the node's region."""
-    contents = bins.contents[bins.start[feature] :]
+    """Make queues of a tally's bins. Balls end as in `Space.box`, and at the node's region."""
+    movers, stayers, number = queues
     down, up = attack.down[feature], attack.up[feature]
-    lower, upper, integer = attack.lower[feature], attack.upper[feature], attack.integer[feature]
-    movers = stayers = 0
-    for each in occupied:
-        value, label = contents[each]["value"], contents[each]["label"]
-        weight, rows = float(tally.weight[each]), 0.0
-        tally.weight[each] = 0
-        if len(tally.rows):
-            rows, tally.rows[each] = float(tally.rows[each]), 0
-        low, high = max(value - down, lower), min(value + up, upper)
-        if integer:
-            low, high = np.ceil(low), np.floor(high)
-        share = attack.share[label] if down + up > 0 else 0.0
-        label = queues.number[label]
-        moving = np.rint(share * weight)
-        if moving > 0:
-            _fill(queues.movers[movers], low, high, moving, share * rows, label)
-            movers += 1
-        if moving < weight:
-            value = min(max(value, low), high)  # the row may have been moved into this node
-            _fill(
-                queues.stayers[stayers], value, value, weight - moving, rows - share * rows, label
-            )
-            stayers += 1
-    queues.movers[movers]["low"] = queues.movers[movers]["high"] = math.inf
-    queues.stayers[stayers]["low"] = math.inf
+    lower, upper, count = attack.lower[feature], attack.upper[feature], len(occupied)
+    for i in range(count):
+        prefetch(contents, occupied[min(i + _AHEAD, count - 1)])
+        value, label = contents[occupied[i]]["value"], contents[occupied[i]]["label"]
+        movers.low[i], movers.high[i] = max(value - down, lower), min(value + up, upper)
+        movers.label[i] = number[label]
+    if attack.integer[feature]:
+        for i in range(count):
+            movers.low[i], movers.high[i] = np.ceil(movers.low[i]), np.floor(movers.high[i])
+    stayers.low[0] = math.inf
+    if len(stayers.low) > 1 and down + up > 0:
+        count = _part_stayers(contents, occupied, attack.share, movers, stayers)
+    movers.low[count] = movers.high[count] = math.inf
 
 
 @subkernel
-def _fill(group: np.void, low: float, high: float, weight: float, rows: float, label: int) -> None:
-    group["low"], group["high"], group["label"] = low, high, label
-    group["weight"], group["rows"] = weight, rows
+def _part_stayers(
+    contents: np.ndarray, occupied: Ints, shares: Floats, movers: Queue, stayers: Queue
+) -> int:
+    """Take the weight that does not attack out of `movers`, and count the groups that remain."""
+    moved = stayed = 0
+    for i in range(len(occupied)):
+        value, share = contents[occupied[i]]["value"], shares[contents[occupied[i]]["label"]]
+        weight, label, low, high = movers.weight[i], movers.label[i], movers.low[i], movers.high[i]
+        moving = round(share * weight)
+        movers.weight[moved], stayers.weight[stayed] = moving, weight - moving
+        if len(movers.rows):
+            rows = movers.rows[i]
+            movers.rows[moved], stayers.rows[stayed] = share * rows, rows - share * rows
+        movers.label[moved] = stayers.label[stayed] = label
+        movers.low[moved], movers.high[moved] = low, high
+        stayers.low[stayed] = min(max(value, low), high)  # it may have been moved into this node
+        moved, stayed = moved + (moving > 0), stayed + (moving < weight)
+    stayers.low[stayed] = math.inf
+    return moved
 
 
-@subkernel
+@inlined
 def sweep(
     queues: Queues, sides: Sides, node: Amount, leaf: Amount, to_beat: float, choice: Floats
 ) -> Split:
     """The first best threshold that can have the least amount of a `leaf` on each side.
 
     Its gain is exact if it exceeds `to_beat`, and then `choice` receives the attacker's choice.
-    The gain can only rise where weight becomes surely left, and by at most twice that weight's
-    share of the node. So a place is scored only if it could have caught up with the best, and the
-    threshold lies midway to the next place where more weight can get left.
+    The gain can only rise where weight becomes surely left. So a place is scored only if it could
+    have caught up with the best, and the threshold lies midway to the next place where more weight
+    can get left.
     """
     movers, stayers, _ = queues
-    for k in range(len(sides.total)):
-        sides.least[k] = sides.most[k] = 0.0
-    opened = closed = passed = 0  # the next ball to begin, ball to end, and row that stays put
-    sure = possible = Amount(0.0, 0.0)
+    _empty_left(sides)
+    # The next ball to begin, the next to end, and the next row that stays put.
+    opened = closed = passed = np.uint64(0)
+    sure = possible = Amount(0.0, 0)
     hopeless = to_beat * node.weight / 2  # scoring is in vain until more than this is surely left
     best = Split(NO_SPLIT, 0.0)
     while True:
-        start = min(movers[closed]["high"], stayers[passed]["low"])
+        start = min(movers.high[closed], stayers.low[passed])
         if start == math.inf:
             return best
-        while movers[opened]["low"] <= start:
-            possible = _add(movers[opened], sides.most, possible)
-            opened += 1
-        while stayers[passed]["low"] <= start:
-            possible = _add(stayers[passed], sides.most, possible)
-            sure = _add(stayers[passed], sides.least, sure)
-            passed += 1
-        end = min(movers[opened]["low"], stayers[passed]["low"])
-        while movers[closed]["high"] < end:
-            start = max(start, movers[closed]["high"])
-            sure = _add(movers[closed], sides.least, sure)
-            closed += 1
+        while movers.low[opened] <= start:
+            possible = _add(movers, opened, sides.most, possible)
+            opened += _ONE
+        while stayers.low[passed] <= start:
+            possible = _add(stayers, passed, sides.most, possible)
+            sure = _add(stayers, passed, sides.least, sure)
+            passed += _ONE
+        end = min(movers.low[opened], stayers.low[passed])
+        while movers.high[closed] < end:
+            start = max(start, movers.high[closed])
+            sure = _add(movers, closed, sides.least, sure)
+            closed += _ONE
         if end == math.inf or not fills_both(node, possible, sure, leaf):
             continue
         best = Split(max(best.gain, 0.0), best.threshold)
         if sure.weight > hopeless:
-            gain = split_gain(sides, to_beat)
+            gain, room = _score(sides, to_beat, sure.weight + possible.weight, node.weight)
             if gain > to_beat:
                 best, to_beat = Split(gain, _between(start, end)), gain
                 _copy(sides.left, choice)
-            hopeless = sure.weight + (to_beat - gain) * node.weight / 2
+            hopeless = sure.weight + room
+        # Closing these balls leads to no place worth scoring, so they need not wait their turn.
+        while (
+            sure.weight + movers.weight[closed] <= hopeless
+            and movers.high[closed] < stayers.low[passed]
+        ):
+            sure = _add(movers, closed, sides.least, sure)
+            closed += _ONE
+
+
+@inlined
+def _empty_left(sides: Sides) -> None:
+    for k in range(len(sides.total)):
+        sides.least[k] = sides.most[k] = 0
+
+
+@inlined
+def _score(sides: Sides, to_beat: float, least_and_most: int, total: int) -> tuple[float, float]:
+    """The gain if it beats `to_beat`, and weight that can become surely left before another does.
+
+    A gain rises by at most twice that weight's share of the node.
+    """
+    if len(sides.total) > 2:  # the gain is dear, so try to do without
+        room = headroom(sides, to_beat, least_and_most / (2 * total))
+        if room > 0:
+            return NO_SPLIT, room
+    gain = split_gain(sides, to_beat)
+    return gain, max(to_beat - gain, 0.0) * total / 2
 
 
 @subkernel
@@ -141,10 +184,12 @@ def fills_both(node: Amount, most_left: Amount, least_left: Amount, leaf: Amount
     )
 
 
-@subkernel
-def _add(group: np.void, by_class: Floats, amount: Amount) -> Amount:
-    by_class[group["label"]] += group["weight"]
-    return Amount(amount.rows + group["rows"], amount.weight + group["weight"])
+@innermost
+def _add(queue: Queue, group: np.uint64, by_class: Ints, amount: Amount) -> Amount:
+    weight = queue.weight[group]
+    by_class[queue.label[group]] += weight
+    rows = amount.rows + queue.rows[group] if len(queue.rows) else 0.0
+    return Amount(rows, amount.weight + weight)
 
 
 @subkernel
@@ -153,7 +198,7 @@ def _between(start: float, end: float) -> float:
     return middle if start <= middle < end else start
 
 
-@subkernel
+@inlined
 def _copy(source: Floats, target: Floats) -> None:
     for k in range(len(source)):
         target[k] = source[k]

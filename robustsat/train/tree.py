@@ -68,8 +68,10 @@ def as_ensemble(trees: Sequence[Tree], columns: Columns, classes: np.ndarray) ->
     """The exact form, with the nodes in the same order."""
     sizes = np.array([len(tree.feature) for tree in trees], np.int32)
     roots = np.cumsum(sizes, dtype=np.int32) - sizes
-    feature, threshold, left, right, _, value = map(np.concatenate, zip(*trees, strict=True))
+    *links, _, values = zip(*trees, strict=True)
+    feature, threshold, left, right, value = map(np.concatenate, (*links, values))
     is_split = feature != LEAF
+    value *= ~is_split[:, None]
     shift = np.repeat(roots, sizes) * is_split
     cut_start = np.zeros(len(feature) + 1, np.int32)
     np.cumsum(is_split, out=cut_start[1:])
@@ -77,4 +79,4 @@ def as_ensemble(trees: Sequence[Tree], columns: Columns, classes: np.ndarray) ->
     joined = Trees(
         roots, feature, left + shift, right + shift, nan_left, cut_start, threshold[is_split]
     )
-    return voting_ensemble(joined, value * ~is_split[:, None], columns, classes)
+    return voting_ensemble(joined, value, columns, classes)

@@ -44,6 +44,24 @@ def best_gain(X, y, weights, reach, share):
     )
 
 
+def closed_form_tree(X, y, epsilon, depth):
+    """Two classes: the class counts in preorder, with rows moved as the attacker wants."""
+    total = np.bincount(y, minlength=2)
+    best, goes_left = 1e-12, None
+    for x in X.T if depth and total.all() else ():
+        for threshold in np.unique(x + epsilon):
+            surely, possibly = x + epsilon <= threshold, x - epsilon <= threshold
+            for k in (0, 1):
+                left = np.where(y == k, surely, possibly)
+                counts = np.bincount(y[left], minlength=2)
+                gain = gini(total) - split_impurity(counts, total)
+                if counts[k] * total[1 - k] > counts[1 - k] * total[k] and gain > best + 1e-12:
+                    best, goes_left = gain, left
+    sides = () if goes_left is None else (goes_left, ~goes_left)
+    below = [closed_form_tree(X[side], y[side], epsilon, depth - 1) for side in sides]
+    return [total.tolist(), *(counts for subtree in below for counts in subtree)]
+
+
 def leaves_reached(tree, low, high, node=0):
     """The leaves of a `GrootTree.tree_` that a box meets."""
     feature, threshold = tree.feature[node], tree.threshold[node]

@@ -33,30 +33,12 @@ def test_the_root_is_a_naive_splitters(seed):
     assert gain == pytest.approx(naive.best_gain(X, y, weights, reach, share), abs=1e-7)
 
 
-def closed_form_tree(X, y, epsilon, depth):
-    """Two classes: the class counts in preorder, with rows moved as the attacker wants."""
-    total = np.bincount(y, minlength=2)
-    best, goes_left = 1e-12, None
-    for x in X.T if depth and total.all() else ():
-        for threshold in np.unique(x + epsilon):
-            surely, possibly = x + epsilon <= threshold, x - epsilon <= threshold
-            for k in (0, 1):
-                left = np.where(y == k, surely, possibly)
-                counts = np.bincount(y[left], minlength=2)
-                gain = naive.gini(total) - naive.split_impurity(counts, total)
-                if counts[k] * total[1 - k] > counts[1 - k] * total[k] and gain > best + 1e-12:
-                    best, goes_left = gain, left
-    sides = () if goes_left is None else (goes_left, ~goes_left)
-    below = [closed_form_tree(X[side], y[side], epsilon, depth - 1) for side in sides]
-    return [total.tolist(), *(counts for subtree in below for counts in subtree)]
-
-
 @pytest.mark.parametrize("seed", range(4))
 def test_a_whole_tree_is_a_naive_one(seed):
     X, y = naive.blobs(seed, 150, 2, spread=0.3, step=[None, 1 / 16][seed % 2])
     tree = rs.GrootTree(4, attack_model=1 / 32).fit(X, y).tree_
     assert len(tree.feature) > 7
-    assert tree.weight.tolist() == closed_form_tree(X, y, 1 / 32, 4)
+    assert tree.weight.tolist() == naive.closed_form_tree(X, y, 1 / 32, 4)
 
 
 @pytest.mark.parametrize("classes", [2, 5])
