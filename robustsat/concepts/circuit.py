@@ -39,23 +39,21 @@ class Circuit(NamedTuple):
         read = {abs(signal) for gate in self.gates for signal in gate.inputs} | {abs(self.output)}
         return sorted(signal - 1 for signal in read if signal <= self.n)
 
-    def evaluate(self, X: Floats, support: list[int] | None = None) -> Ints:
+    def evaluate(self, X: Floats, support: Ints | None = None) -> Ints:
         """The output, 0 or 1, for each row of bits. A caller that has `support()` may pass it."""
-        support = self.support() if support is None else support
+        support = np.array(self.support(), np.intp) if support is None else support
         outputs = np.empty(len(X), dtype=np.intp)
         block = max(64, _WORKING_BITS // (len(support) + len(self.gates) + 1))
         for first in range(0, len(X), block):
             rows = X[first : first + block]
-            words = zip(support, pack_columns(rows.take(support, axis=1) != 0), strict=True)
-            output = self._output_word(words, (1 << len(rows)) - 1)
+            columns = pack_columns(rows.take(support, axis=1) != 0)
+            words = zip(support.tolist(), columns, strict=True)
+            output = self.evaluate_words(words, (1 << len(rows)) - 1)
             outputs[first : first + block] = unpack_word(output, len(rows))
         return outputs
 
-    def evaluate_words(self, words: Sequence[int], ones: int) -> int:
-        """Evaluate many rows at once: each row is one bit of `ones`, and of a variable's word."""
-        return self._output_word(enumerate(words), ones)
-
-    def _output_word(self, words: Iterable[tuple[int, int]], ones: int) -> int:
+    def evaluate_words(self, words: Iterable[tuple[int, int]], ones: int) -> int:
+        """Evaluate many rows at once, each as one bit of `ones`. `words` has (position, word)."""
         values = [0] * (2 * (self.n + len(self.gates)) + 1)  # negative signals index from the end
         for position, word in words:
             values[position + 1], values[-position - 1] = word, word ^ ones

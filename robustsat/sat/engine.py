@@ -10,15 +10,16 @@ import numpy as np
 from robustsat.arrays import Bools, Floats, Ints
 from robustsat.cnf.export import exported
 from robustsat.cnf.query import Encoder, Query
-from robustsat.errors import ReplayMismatch
+from robustsat.errors import ReplayMismatch, Unsettled
 from robustsat.question import Answers, Question, Status
 from robustsat.sat.incremental import Incremental, is_incremental
 from robustsat.sat.refine import settle
-from robustsat.sat.solver import as_pysat
+from robustsat.sat.solver import TooHard, as_pysat
 from robustsat.sat.watch import OutOfTime, Watch
 from robustsat.space import Space
 
 _MOST_SOLVERS = 32
+_UNHURRIED = Watch()
 
 
 class _Job(NamedTuple):
@@ -48,9 +49,27 @@ class SatEngine:
     ) -> Answers:
         answers = Answers.alike(points, Status.UNKNOWN)
         job = _Job(points, references, radii, proof, Watch(timeout), answers)
-        job.watch.run(lambda: self._work(job))
+        status = answers.status
+        if is_incremental(self._encoder):
+            self._solve_together(job)
+        if proof:  # a refutation comes from a solver that has seen nothing but one ball
+            status[status == Status.ROBUST] = Status.UNKNOWN
+        if left := np.flatnonzero(status == Status.UNKNOWN).tolist():
+            job.watch.run(lambda: self._solve_each(job, left))
         self._replay(job)
         return answers
+
+    def flips(self, x: Floats, reference: int) -> list[int] | None:
+        """The bits that some wrong point flips, not yet replayed; or None if the ball has none.
+
+        It raises `Unsettled` unless the row is easy, and the ball is a plain budget.
+        """
+        if self._question.space.constrained or not is_incremental(self._encoder):
+            raise Unsettled
+        try:
+            return self._incremental(reference, None, _UNHURRIED).flips(x, _UNHURRIED.shared_tick)
+        except TooHard:
+            raise Unsettled from None
 
     def to_cnf(self, point: Floats, reference: Any) -> Any:
         """A pysat CNF that is satisfiable if and only if the ball holds a wrong point."""
@@ -62,13 +81,8 @@ class SatEngine:
                 query.exclude(suspect)
         return as_pysat(*exported(query, space, point))
 
-    def _work(self, job: _Job) -> None:
-        status = job.answers.status
-        if is_incremental(self._encoder):
-            self._solve_together(job)
-        if job.proof:  # a refutation comes from a solver that has seen nothing but one ball
-            status[status == Status.ROBUST] = Status.UNKNOWN
-        for row in np.flatnonzero(status == Status.UNKNOWN).tolist():
+    def _solve_each(self, job: _Job, rows: list[int]) -> None:
+        for row in rows:
             with suppress(OutOfTime):
                 self._solve_alone(job, row)
 

@@ -49,13 +49,15 @@ class Incremental:
         self._variables = np.array([atom.variable for atom in atoms], dtype=np.intp)
         self._cuts = np.array([atom.cut for atom in atoms])
         self._frozen = ~space.movable[self._variables]
-        self._anchors: list[int] = []
+        self._places = [atom.literal - 1 for atom in atoms]  # in a solution
+        anchors: list[int] = []
         changes: dict[int, int] = {}
         for (variable, _, literal), frozen in zip(atoms, self._frozen.tolist(), strict=True):
-            self._anchors.append(anchor := literal if frozen else clauses.variable())
+            anchors.append(anchor := literal if frozen else clauses.variable())
             if not frozen and (space.norm == "hamming" or not space.nominal[variable]):
                 changed = changes[variable] = changes.get(variable) or clauses.variable()
                 clauses.rows += [[-literal, anchor, changed], [literal, -anchor, changed]]
+        self._anchors = np.array(anchors, np.intp), -np.array(anchors, np.intp)
         budget = len(changes) if space.budget is None else math.floor(space.budget)
         self._flips = min(budget, len(changes))
         self._solver = Solver(MINICARD)
@@ -69,12 +71,11 @@ class Incremental:
         sweeps = len(rows) >= _ROWS_WORTH_A_SWEEP and self._sweep is not None
         if sweeps:
             self._close_far_rows(batch, watch.shared_tick)
-        anchors = np.array(self._anchors, dtype=np.intp)
         wait = pause = 0  # after each sweep that does not pay, twice as many solutions go unused
         for row in np.flatnonzero(batch.status == Status.UNKNOWN).tolist():
             if batch.status[row]:
                 continue
-            batch.status[row], pattern = self._ask(np.where(start[row], anchors, -anchors), watch)
+            batch.status[row], pattern = self._ask(start[row], watch)
             if pattern:
                 batch.end[row] = pattern
                 if sweeps and (wait := wait - 1) < 0:
@@ -83,15 +84,24 @@ class Incremental:
         self._move(witnesses, rows, batch)
         return batch.status
 
-    def _ask(self, assumptions: Ints, watch: Watch) -> tuple[Status, list[bool]]:
+    def flips(self, x: Floats, tick: Tick) -> list[int] | None:
+        """What some wrong point of one ball changes, or None if it has none. Raises TooHard."""
+        start = x.take(self._variables) > self._cuts
+        end = self._pattern_near(start, tick)
+        return None if end is None else self._variables[start != end].tolist()
+
+    def _ask(self, start: Bools, watch: Watch) -> tuple[Status, list[bool]]:
         watch.start_row()
         try:
-            solution = self._solver.solve(watch.tick, assumptions.tolist(), _CONFLICTS)
+            pattern = self._pattern_near(start, watch.tick)
         except (OutOfTime, TooHard):
             return Status.UNKNOWN, []
-        if solution is None:
-            return Status.ROBUST, []
-        return Status.VULNERABLE, [solution[atom.literal - 1] > 0 for atom in self._atoms]
+        return (Status.ROBUST, []) if pattern is None else (Status.VULNERABLE, pattern)
+
+    def _pattern_near(self, start: Bools, tick: Tick) -> list[bool] | None:
+        assumptions = np.where(start, *self._anchors).tolist()
+        solution = self._solver.solve(tick, assumptions, _CONFLICTS)
+        return None if solution is None else [solution[place] > 0 for place in self._places]
 
     @cached_property
     def _sweep(self) -> Sweep | None:

@@ -21,7 +21,11 @@ class TooHard(Exception):
 
 
 class Solver:
-    """A solver that works in slices, so that a tick can stop it. Use it off the main thread."""
+    """A solver that works in slices, so that a tick can stop it.
+
+    Use CaDiCaL off the main thread. Minicard is told to expect `interrupt`, and then python-sat
+    (`py_minicard_solve_lim`) leaves Ctrl-C to Python, which raises it once the slice is over.
+    """
 
     def __init__(self, name: str, proof: bool = False) -> None:
         self._native = getattr(solvers, name)(with_proof=proof)
@@ -49,7 +53,7 @@ class Solver:
             tick()
             started = time.monotonic()
             self._native.conf_budget(conflicts or self._conflicts)
-            satisfiable = self._native.solve_limited(assumptions)
+            satisfiable = self._native.solve_limited(assumptions, expect_interrupt=True)
             if satisfiable is not None:
                 return self._native.get_model() if satisfiable else None
             if conflicts:

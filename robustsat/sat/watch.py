@@ -43,7 +43,7 @@ class Watch:
     def run(self, work: Callable[[], Value]) -> Value:
         """Do the work on another thread. After Ctrl-C, wait for its next tick and then raise.
 
-        On the main thread python-sat answers Ctrl-C by jumping out of the solver, whose next use
+        On the main thread python-sat answers Ctrl-C by jumping out of CaDiCaL, whose next use
         then aborts the process.
         """
         with ThreadPoolExecutor(1) as pool:

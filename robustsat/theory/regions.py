@@ -41,7 +41,7 @@ class Region:
         if not isinstance(concept, DecisionList):
             everything, where = _everything(n), _literals(n)
             variables = [where[signal] for signal in range(1, n + 1)]
-            return Region(concept.circuit.evaluate_words(variables, everything), n)
+            return Region(concept.circuit.evaluate_words(enumerate(variables), everything), n)
         members = _everything(n) * concept.default  # a list's circuit takes longer to build
         for term, label in reversed(concept.rules):
             members |= (fired := _term_table(term, n))

@@ -120,6 +120,11 @@ class Engines:
                 return answers
         return self.solve(point, reference, timeout, proof)
 
+    def flips(self, point: Floats, reference: int) -> list[int] | None:
+        """See `SatEngine.flips`."""
+        with self._sat_lock:
+            return self._sat.flips(point, reference)
+
     def to_cnf(self, point: Floats, reference: Any) -> Any:
         with self._sat_lock:
             return self._sat.to_cnf(point, reference)

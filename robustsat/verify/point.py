@@ -9,6 +9,7 @@ import numpy as np
 from robustsat.errors import Unsettled
 from robustsat.threats import Threat
 from robustsat.verify.arguments import checked_timeout, checked_tolerance
+from robustsat.verify.quick_bits import certify_bits
 from robustsat.verify.results import VERDICTS, Certificate, Verdict
 from robustsat.verify.verifier import Verifier, live_predict
 
@@ -104,12 +105,18 @@ def to_cnf(
 
 
 def _certify_quickly(verifier: Verifier, x: Any, y: Any, tolerance: float | None) -> Certificate:
-    quick = verifier.quick()
-    label, z = (
-        quick.certify_label(x, y) if tolerance is None else quick.certify_output(x, y, tolerance)
-    )
+    label: Any
+    if verifier.columns.bits:
+        row, label, z = certify_bits(verifier.engines, x, y)
+    else:
+        quick = verifier.quick()
+        if tolerance is None:
+            label, z = quick.certify_label(x, y)
+        else:
+            label, z = quick.certify_output(x, y, tolerance)
+        row = quick.x.copy()
     verdict = _ROBUST if z is None else _VULNERABLE
-    return Certificate(verdict, z, None, quick.x.copy(), label, verifier.threat, verifier.columns)
+    return Certificate(verdict, z, None, row, label, verifier.threat, verifier.columns)
 
 
 def _one_label(verifier: Verifier, y: Any) -> np.ndarray | None:

@@ -1,5 +1,7 @@
 """The paths of the SAT engine that the campaign's few small rows do not reach."""
 
+import itertools
+import os
 import signal
 import subprocess
 import sys
@@ -140,3 +142,20 @@ def test_a_small_job_imports_nothing_heavy():
         "assert not {'numba', 'scipy', 'sklearn', 'sympy', 'pandas'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_ctrl_c_in_the_incremental_solver_leaves_it_usable():
+    """That solver runs on the main thread. A signal from outside can arrive in mid-call."""
+    rng = np.random.default_rng(0)
+    terms = [(rng.choice(300, 3, replace=False) + 1) * rng.choice([-1, 1], 3) for _ in range(100)]
+    labels = rng.integers(2, size=100)
+    model = rs.DecisionList(zip(terms, labels, strict=True), 0, n=300)
+    target = rs.DecisionList(zip(terms, labels ^ (np.arange(100) == 70), strict=True), 0, n=300)
+    X, ball = rng.integers(2, size=(20, 300)), rs.Hamming(3)
+    expected = rs.audit(model, X, ball, target=target).verdicts
+    script = f"import os, time; time.sleep(0.1); os.kill({os.getpid()}, {signal.SIGINT.value})"
+    for _ in range(3):
+        with subprocess.Popen([sys.executable, "-c", script]), pytest.raises(KeyboardInterrupt):
+            for x in itertools.cycle(X):
+                rs.certify(model, x, ball, target=target)
+        assert [rs.certify(model, x, ball, target=target).verdict for x in X] == expected
