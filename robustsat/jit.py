@@ -3,11 +3,12 @@
 import hashlib
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Value = TypeVar("Value")
 
 _PACKAGE = Path(__file__).parent
 # Code that kernels of other folders compile. The first holds the version.
@@ -60,6 +61,14 @@ def inlined(function: Function) -> Function:
     import numba
 
     return cast(Function, numba.njit(function, inline="always"))
+
+
+def bound(compiled: Callable[..., Value], *arguments: Any) -> Callable[[], Value]:
+    """A kernel with all its arguments, whose types Numba then need not find out at each call."""
+    import numba
+
+    dispatcher: Any = compiled
+    return partial(dispatcher.compile(tuple(map(numba.typeof, arguments))), *arguments)
 
 
 @cache

@@ -143,7 +143,8 @@ class Mean(Link):
     divisor: float = 1.0
 
     def apply(self, sums: Floats) -> Floats:
-        return (sums[:, 0] / self.divisor).astype(np.float64)
+        sums = sums[:, 0]
+        return (sums if self.divisor == 1 else sums / self.divisor).astype(np.float64)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -49,10 +50,8 @@ def _improve(setting: Setting, x: Floats, best: Floats, rising: bool, deadline: 
         return int(setting.packed.fixed.output_goal(output, rising).need[0])
 
     # With so wide a band no total is sure, and tidying gives up none of it.
-    goal, record = (
-        setting.packed.output_goal(rising)._replace(band=2**61),
-        question.decide(best[None]),
-    )
+    goal = replace(setting.packed.output_goal(rising), band=2**61)
+    record = question.decide(best[None])
     aim = Aim(rising, goal, np.arange(1), need_beyond(record))
     batch = make_batch(aim, x[None], np.empty((1, len(x))), 0)
     candidates = Candidates(

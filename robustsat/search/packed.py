@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import threading
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -15,16 +17,23 @@ from robustsat.search.forest import kinds_of, pack_forest
 from robustsat.search.problem import Problem, allocate
 from robustsat.space import Space
 
+Value = TypeVar("Value")
+
 GOAL_CACHE_BYTES = 2**27
 
 
-class PackedGoal(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class PackedGoal:
     """A `Goal` on the packed forest."""
 
     roots: Ints
     gain: Ints
     need: int
     band: int  # sure - need
+
+
+class PerGoal(WeakKeyDictionary[PackedGoal, Value]):
+    """What is prepared for each goal, for as long as `Packed` keeps that goal."""
 
 
 class Packed:
@@ -34,8 +43,8 @@ class Packed:
         self.all_roots = np.arange(len(model.output))
         self._variables = len(model.columns)
         self._local = threading.local()
-        self.goals_kept = max(GOAL_CACHE_BYTES // (8 * len(self._origin)), 2)
-        self.class_goal = lru_cache(self.goals_kept)(self._class_goal)
+        kept = max(GOAL_CACHE_BYTES // (8 * len(self._origin)), 2)
+        self.class_goal = lru_cache(kept)(self._class_goal)
         self.output_goal = lru_cache(2)(self._output_goal)
 
     @classmethod

@@ -17,7 +17,7 @@ from robustsat.search.candidates import OutOfTime
 from robustsat.search.evidence import new_log
 from robustsat.search.forest import Records, pack_norm, pack_variables
 from robustsat.search.kernels import Batch
-from robustsat.search.packed import Packed, PackedGoal
+from robustsat.search.packed import Packed, PackedGoal, PerGoal
 from robustsat.search.problem import Task
 
 # Makes witnesses readable with the exact evaluator, given their points and references.
@@ -40,18 +40,24 @@ class Setting:
         self.tidy = tidy
         self.packed = Packed.of(self.model, space)
         self._norm, self._variables = pack_norm(space), tuple(pack_variables(space))
+        self._tasks: list[PerGoal[Task]] = [PerGoal(), PerGoal()]
 
     def task(self, goal: PackedGoal, own_radii: bool = False, proof: bool = False) -> Task:
-        forest = self.packed.forest
-        log = new_log(forest, proof)
-        return pin(Task(forest, self._norm, self._variables[own_radii], goal.roots, goal.gain, log))
+        """Without a proof it has no log to write to, so threads and calls can share it."""
+        forest, kept = self.packed.forest, {} if proof else self._tasks[own_radii]
+        if goal not in kept:
+            variables, log = self._variables[own_radii], new_log(forest, proof)
+            kept[goal] = pin(Task(forest, self._norm, variables, goal.roots, goal.gain, log))
+        return kept[goal]
 
     def aims(self, references: np.ndarray) -> Iterator[Aim]:
         packed = self.packed
         if self.model.classes is None:
             for rising in (0, 1):
                 needs = packed.fixed.output_goal(references[:, rising], bool(rising)).need
-                yield Aim(rising, packed.output_goal(rising), np.arange(len(references)), needs)
+                yield Aim(
+                    rising, packed.output_goal(bool(rising)), np.arange(len(references)), needs
+                )
             return
         for label in sorted(set(references.tolist())):
             rows = (references == label).nonzero()[0]

@@ -2,83 +2,82 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from collections import defaultdict
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from robustsat.arrays import Floats
 from robustsat.errors import Unsettled
+from robustsat.jit import bound
 from robustsat.search import kernels
-from robustsat.search.packed import PackedGoal
-from robustsat.search.problem import CLOSED, OPEN, Task
+from robustsat.search.kernels import APPROACH, DECIDE, MAXIMISE
+from robustsat.search.packed import PackedGoal, PerGoal
+from robustsat.search.problem import CLOSED, OPEN
 from robustsat.search.setting import Aim, Setting, make_batch
 
 SOLO_SECONDS = 0.002  # for one goal; beside a longer search, setting one up costs little
 
 
-class _Job(NamedTuple):
-    task: Task
-    batch: kernels.Batch
+class _Call(NamedTuple):
+    run: Callable[[], int]
     row: np.void
 
 
 class Solo:
     """For one thread. It reads the one row of `x`, and writes candidates to `points`.
 
-    The caller has to replay them.
+    The caller has to replay them. A row that takes long raises `Unsettled`.
     """
 
     def __init__(self, setting: Setting, x: Floats, points: Floats) -> None:
-        self._setting, self._problem = setting, setting.packed.problem
-        self._x, self._points = x, points
-        self._class_job = lru_cache(setting.packed.goals_kept)(self._prepare_class)
-        self._output_job = lru_cache(2)(self._prepare_output)
+        self._setting, self._packed, self._x, self._points = setting, setting.packed, x, points
+        self._calls: dict[tuple[int, bool], PerGoal[_Call]] = defaultdict(PerGoal)
 
     def may_win(self, rival: int, label: int) -> tuple[bool, bool]:
         """Whether there is a candidate, and whether it may have a needless move."""
-        return self._decide(self._class_job(rival, label, False))
+        return _decide(self._call(DECIDE, self._packed.class_goal(rival, label)))
 
     def may_win_within(self, rival: int, label: int, radius: float) -> bool:
-        job = self._class_job(rival, label, True)
-        job.row["radius"] = radius
-        return self._decide(job)[0]
-
-    def approach(self, rival: int, label: int, radius: float) -> float:
-        """Try for a candidate within the radius. Return about the distance of the nearest."""
-        task, batch, row = self._class_job(rival, label, True)
-        row["radius"] = radius
-        kernels.run(kernels.APPROACH, task, self._problem, batch, 0)
-        return float(row["radius"])
+        call = self._call(DECIDE, self._packed.class_goal(rival, label), own_radius=True)
+        call.row["radius"] = radius
+        return _decide(call)[0]
 
     def may_cross(self, cut: float, rising: bool) -> bool:
         """Is there a candidate for a sum above the cut, or if not rising, for one up to it?"""
-        job = self._output_job(rising)
-        job.row["need"] = self._setting.packed.fixed.need_to_cross(cut, rising)
-        return self._decide(job)[0]
+        call = self._call(DECIDE, self._packed.output_goal(rising))
+        call.row["need"] = self._packed.fixed.need_to_cross(cut, rising)
+        return _decide(call)[0]
+
+    def approach(self, rival: int, label: int, radius: float) -> float:
+        """Try for a candidate within the radius. Return about the distance of the nearest."""
+        run, row = self._call(APPROACH, self._packed.class_goal(rival, label), own_radius=True)
+        row["radius"] = radius
+        run()
+        return float(row["radius"])
 
     def maximise(self, rising: bool) -> int:
         """The number of candidates, of which one has the greatest (or least) sum."""
-        task, batch, row = self._output_job(rising)
-        kernels.run(kernels.MAXIMISE, task, self._problem, batch, 0)
+        run, row = self._call(MAXIMISE, self._packed.output_goal(rising))
+        run()
         if row["outcome"] != CLOSED:
             raise Unsettled
         return int(row["end"])
 
-    def _decide(self, job: _Job) -> tuple[bool, bool]:
-        kernels.run(kernels.DECIDE, job.task, self._problem, job.batch, 0)
-        *_, outcome, _, untidy = job.row.item()
-        if outcome == OPEN:
-            raise Unsettled
-        return outcome != CLOSED, bool(untidy)
+    def _call(self, job: int, goal: PackedGoal, own_radius: bool = False) -> _Call:
+        calls = self._calls[job, own_radius]
+        if (call := calls.get(goal)) is None:
+            task, aim = self._setting.task(goal, own_radius), Aim(0, goal, np.arange(1), goal.need)
+            batch = make_batch(aim, self._x, self._points, SOLO_SECONDS)
+            run = bound(kernels.run, job, task, self._packed.problem, batch, 0)
+            call = calls[goal] = _Call(run, batch.rows[0])
+        return call
 
-    def _prepare_class(self, rival: int, label: int, own_radius: bool) -> _Job:
-        return self._prepare(self._setting.packed.class_goal(rival, label), own_radius)
 
-    def _prepare_output(self, rising: bool) -> _Job:
-        return self._prepare(self._setting.packed.output_goal(rising), False)
-
-    def _prepare(self, goal: PackedGoal, own_radius: bool) -> _Job:
-        aim = Aim(0, goal, np.arange(1), goal.need)
-        batch = make_batch(aim, self._x, self._points, SOLO_SECONDS)
-        return _Job(self._setting.task(goal, own_radius), batch, batch.rows[0])
+def _decide(call: _Call) -> tuple[bool, bool]:
+    call.run()
+    *_, outcome, _, untidy = call.row.item()
+    if outcome == OPEN:
+        raise Unsettled
+    return outcome != CLOSED, bool(untidy)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
@@ -56,19 +57,24 @@ class Verdicts:
 
     def _screen(self, aim: Aim, seconds: float) -> list[int]:
         """Settle the easy rows, and return the others."""
+        undecided = self._status[aim.rows] == ROBUST
+        if not (count := np.count_nonzero(undecided)):
+            return []
         task = self._setting.task(aim.goal, self._radii is not None, self._proof)
         batch = self._batch(aim, seconds)
-        if not (undecided := self._status[aim.rows] == ROBUST).all():
+        if count < len(undecided):
             batch = batch._replace(rows=batch.rows[undecided])
         for rows in self._setting.run(kernels.DECIDE, task, batch, self._stop):
             if self._proof:
                 self._keep_logs(aim.rival, rows, task.log)
         rows, outcomes = batch.rows["row"], batch.rows["outcome"]
+        if not np.count_nonzero(unclosed := outcomes != CLOSED):
+            return []
         if len(found := rows[outcomes >= FOUND]):
             inside, wrong = self._replay(found, self._witnesses[found])
             self._status[found[inside & wrong]] = VULNERABLE
             self._untidy[rows] = batch.rows["untidy"]
-        return rows[(outcomes != CLOSED) & (self._status[rows] == ROBUST)].tolist()
+        return rows[unclosed & (self._status[rows] == ROBUST)].tolist()
 
     def _batch(self, aim: Aim, seconds: float) -> kernels.Batch:
         batch = make_batch(aim, self._points, self._witnesses, seconds)
@@ -103,7 +109,7 @@ class Verdicts:
 
     def _refute(self, row: int, aim: Aim, deadline: Deadline, all_trees: bool = False) -> None:
         setting = self._setting
-        goal = aim.goal._replace(roots=setting.packed.all_roots) if all_trees else aim.goal
+        goal = replace(aim.goal, roots=setting.packed.all_roots) if all_trees else aim.goal
         task = setting.task(goal, self._radii is not None, self._proof)
         batch = self._batch(aim._replace(rows=np.array([row])), 0)
         candidates = Candidates(kernels.run, task, setting.packed.problem, batch, deadline)

@@ -189,7 +189,7 @@ def test_the_checker_catches_an_unsound_deletion(monkeypatch):
     def losing_good_leaves(self, goal):
         honest = pack(self, goal)
         doomed = (honest.gain > 0) & (np.arange(len(honest.gain)) % 3 == 0)
-        return honest._replace(gain=np.where(doomed, -(2**45), honest.gain))
+        return replace(honest, gain=np.where(doomed, -(2**45), honest.gain))
 
     monkeypatch.setattr(packed.Packed, "_pack", losing_good_leaves)
     _, predicted, X = fitted("forest")
