@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustsat.arrays import Floats, Ints
-from robustsat.jit import inlined, kernel
+from robustsat.jit import innermost, kernel
 
 _BIN = np.dtype([("value", "f8"), ("label", "u4")])
 _BATCH_CELLS = 2**13  # short columns are binned together, or the calls would outweigh the work
@@ -64,7 +64,7 @@ def _find_bins(bits: Ints, labels: Ints, memo: Ints, found: _Found, start: Ints)
     return most
 
 
-@inlined
+@innermost
 def _merge_repeats(bits: Ints, labels: Ints, memo: Ints, found: _Found, line: int) -> int:
     """List bins in order of first sight, and count them.
 

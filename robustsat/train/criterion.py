@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustsat.arrays import Bools, Floats, Ints
-from robustsat.jit import inlined, innermost, subkernel
+from robustsat.jit import innermost, subkernel
 
 _FLAT = 1e-13  # a slope below this is rounding
 _ROUNDING = 1e-11  # far more than two ways to compute a gain can differ by
@@ -35,7 +35,7 @@ class Sides(NamedTuple):
         return cls(total, least, most, left, np.zeros(classes, dtype=bool))
 
 
-@inlined
+@innermost
 def split_gain(sides: Sides, to_beat: float) -> float:
     """The gain, with the attacker's choice in `sides.left`. Every class has some weight.
 
@@ -77,7 +77,7 @@ def _within(sides: Sides, k: int, wanted: float) -> float:
     return min(max(wanted, float(sides.least[k])), float(sides.most[k]))
 
 
-@inlined
+@innermost
 def _two_class_gain(sides: Sides) -> float:
     """The closed form.
 
@@ -97,7 +97,7 @@ def _two_class_gain(sides: Sides) -> float:
     return 2 * imbalance**2 / (total**2 * left * (total - left)) if imbalance else 0.0
 
 
-@subkernel
+@partial(subkernel, forceinline=False)  # or it would crowd its caller's loop
 def _many_class_gain(sides: Sides, to_beat: float) -> float:
     """An active-set method.
 
@@ -127,7 +127,7 @@ def _many_class_gain(sides: Sides, to_beat: float) -> float:
     return gain
 
 
-@subkernel
+@innermost
 def _sums(sides: Sides) -> tuple[float, float]:
     """The weight on the left, and in all."""
     left = total = 0.0
@@ -137,7 +137,7 @@ def _sums(sides: Sides) -> tuple[float, float]:
     return left, total
 
 
-@subkernel
+@innermost
 def _gain_of_choice(sides: Sides) -> float:
     left, total = _sums(sides)
     squares = 0.0
@@ -146,7 +146,7 @@ def _gain_of_choice(sides: Sides) -> float:
     return squares / (total**2 * left * (total - left))
 
 
-@subkernel
+@innermost
 def _free_optimum(sides: Sides) -> tuple[float, float]:
     """Without bounds, each free class would send `proportion * total + shift` left."""
     free = 0
@@ -164,7 +164,7 @@ def _free_optimum(sides: Sides) -> tuple[float, float]:
     return proportion, (proportion * (left + right) - left) / max(free, 1)
 
 
-@subkernel
+@innermost
 def _advance(sides: Sides) -> bool:
     """Move towards the free classes' optimum. Did one of them reach its bound first?"""
     proportion, shift = _free_optimum(sides)
@@ -185,7 +185,7 @@ def _advance(sides: Sides) -> bool:
     return blocker >= 0
 
 
-@subkernel
+@innermost
 def _free_one(sides: Sides) -> bool:
     """Free the pinned class whose move would lower the gain fastest, if there is one."""
     left, total = _sums(sides)

@@ -18,9 +18,10 @@ from robustsat.files import PathLike
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.groot_file import write_groot_file
 from robustsat.models.trees import LEAF
+from robustsat.train.binned import Binned
 from robustsat.train.bootstrap import Urn
 from robustsat.train.display import draw_tree, tree_text
-from robustsat.train.grow import Binned, grow
+from robustsat.train.grow import grow
 from robustsat.train.problem import Problem, as_input_errors, is_plain_table, prepare
 from robustsat.train.refine import refined
 from robustsat.train.tree import Tree, as_ensemble, shares

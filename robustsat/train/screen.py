@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustsat.arrays import Floats, Ints
-from robustsat.jit import inlined, kernel
+from robustsat.jit import innermost, kernel
 from robustsat.train.attack import Attack
 from robustsat.train.bins import Bins
 
@@ -56,7 +56,7 @@ def _fill_clearances(bins: Bins, down: Floats, up: Floats, clearances: Ints) -> 
             clearances[feature >> 5, row] |= pair << np.uint64(2 * (feature & 31))
 
 
-@inlined
+@innermost
 def rules_out(screen: Screen, clearances: Ints, feature: int, node: int, rows: Ints) -> bool:
     """True only if no threshold can part the balls of this node's rows."""
     word = feature >> 5

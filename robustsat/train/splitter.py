@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustsat.arrays import Floats, Ints
-from robustsat.jit import inlined, innermost, subkernel
+from robustsat.jit import innermost, subkernel
 from robustsat.train.attack import Attack
 from robustsat.train.criterion import Sides, headroom, split_gain
 from robustsat.train.instructions import prefetch
@@ -59,7 +59,7 @@ class Split(NamedTuple):
     threshold: float
 
 
-@inlined
+@innermost
 def line_up(
     contents: np.ndarray, occupied: Ints, feature: int, attack: Attack, queues: Queues
 ) -> None:
@@ -103,7 +103,7 @@ def _part_stayers(
     return moved
 
 
-@inlined
+@innermost
 def sweep(
     queues: Queues, sides: Sides, node: Amount, leaf: Amount, to_beat: float, choice: Floats
 ) -> Split:
@@ -155,13 +155,13 @@ def sweep(
             closed += _ONE
 
 
-@inlined
+@innermost
 def _empty_left(sides: Sides) -> None:
     for k in range(len(sides.total)):
         sides.least[k] = sides.most[k] = 0
 
 
-@inlined
+@innermost
 def _score(sides: Sides, to_beat: float, least_and_most: int, total: int) -> tuple[float, float]:
     """The gain if it beats `to_beat`, and weight that can become surely left before another does.
 
@@ -198,7 +198,7 @@ def _between(start: float, end: float) -> float:
     return middle if start <= middle < end else start
 
 
-@inlined
+@innermost
 def _copy(source: Floats, target: Floats) -> None:
     for k in range(len(source)):
         target[k] = source[k]

@@ -1,12 +1,13 @@
 """Adding up one node's rows over one feature's bins, which puts them in order without a sort."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from robustsat.arrays import Floats, Ints
-from robustsat.jit import inlined, innermost, subkernel
+from robustsat.jit import innermost, subkernel
 from robustsat.train.instructions import bit_count
 
 _DENSE = 4  # up to this many bins a row, it is quicker to visit every bin than to rank the rows
@@ -29,7 +30,7 @@ class Tally(NamedTuple):
     weight: Ints
     rows: Floats  # empty unless rows have to be counted
     of_row: Ints  # each row's bin
-    entry: Ints  # per bin, while rows are counted
+    entry: Ints  # room for each bin's entry
     by_bin: Ints  # weights; zero between calls
     marks: _Marks  # empty between calls
 
@@ -41,7 +42,7 @@ class Tally(NamedTuple):
             np.zeros(entries, np.int64),
             np.zeros(entries * counts_rows),
             np.zeros(rows, np.uint32),
-            np.empty(bins * counts_rows, np.uint32),
+            np.empty(bins, np.uint32),
             np.zeros(max(bins, 4 * min(bins, _FEW_BINS)), np.int64),
             _Marks(
                 np.zeros(words, np.uint64),
@@ -51,7 +52,7 @@ class Tally(NamedTuple):
         )
 
 
-@subkernel
+@partial(subkernel, forceinline=False)  # it has several callers, whose setting it would inherit
 def add_up(column: Ints, size: int, rows: Ints, weights: Ints, tally: Tally) -> int:
     """Tally rows of positive weight over a column that has `size` bins, and count the entries."""
     of_row = tally.of_row[: len(rows)]
@@ -69,7 +70,7 @@ def add_up(column: Ints, size: int, rows: Ints, weights: Ints, tally: Tally) -> 
     return count
 
 
-@inlined
+@innermost
 def _add_up_by_bin(bins: Ints, size: int, weights: Ints, tally: Tally) -> int:
     """Where rows outnumber bins they take turns at four sums, or each would wait for the last."""
     sums, stride = tally.by_bin, size if size <= min(len(bins), _FEW_BINS) else 0
@@ -86,7 +87,7 @@ def _add_up_by_bin(bins: Ints, size: int, weights: Ints, tally: Tally) -> int:
     return np.int64(count)  # type: ignore[return-value]
 
 
-@inlined
+@innermost
 def _add_up_by_rank(bins: Ints, size: int, weights: Ints, tally: Tally) -> int:
     """A row's entry is the number of occupied bins before its own."""
     marks = tally.marks
@@ -102,7 +103,7 @@ def _add_up_by_rank(bins: Ints, size: int, weights: Ints, tally: Tally) -> int:
     return count
 
 
-@inlined
+@innermost
 def _mark_all(marks: _Marks, bins: Ints, size: int) -> int:
     """Fill `words` and `before`, and count the distinct bins."""
     for i in range(len(bins)):

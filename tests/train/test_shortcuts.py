@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 import robustsat as rs
+from robustsat.train import grow
+from robustsat.train.binned import Binned
 from robustsat.train.bootstrap import Urn
 from robustsat.train.criterion import Sides, headroom
-from robustsat.train.grow import Binned
 from robustsat.train.problem import prepare
 from robustsat.train.tally import Tally, add_up
 from tests.train import naive
@@ -122,3 +123,19 @@ def test_a_fit_on_plain_arrays_forgets_earlier_names():
     frame = pytest.importorskip("pandas").DataFrame({"a": [0.0, 1], "b": [1.0, 0]})
     model = rs.GrootTree().fit(frame, [0, 1]).fit(np.eye(3), np.arange(3))
     assert (model.n_features_in_, hasattr(model, "feature_names_in_")) == (3, False)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"max_depth": 4}, {"max_features": 2}, {"robust_weight": 0.6, "min_samples_leaf": 3}],
+)
+def test_subtrees_with_bins_of_their_own_grow_the_same(options, monkeypatch):
+    X, y = naive.blobs(0, 2000, 4, 3, spread=0.4)
+    X[:, 1:3] = X[:, 1:3].round(1)
+    model = rs.GrootTree(**{"max_depth": None, **options}, attack_model=0.02, random_state=0)
+    shared, copies, only = model.fit(X, y).tree_, [], Binned.only
+    monkeypatch.setattr(grow, "CACHED_ROWS", 900)
+    monkeypatch.setattr(Binned, "only", lambda *given: copies.append(1) or only(*given))
+    for ours, plain in zip(model.fit(X, y).tree_, shared, strict=True):
+        np.testing.assert_array_equal(ours, plain)
+    assert copies or "max_depth" in options
