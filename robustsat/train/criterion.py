@@ -106,40 +106,32 @@ def _many_class_gain(sides: Sides, to_beat: float) -> float:
     pins the class that got in the way or frees one that wants to move.
     """
     # Some proportion of every class fits in the box unless these two cross.
-    needed, allowed = 0.0, 1.0
+    needed, allowed, left, total = 0.0, 1.0, 0.0, 0.0
     for k in range(len(sides.total)):
         needed = max(needed, sides.least[k] / sides.total[k])
         allowed = min(allowed, sides.most[k] / sides.total[k])
+        total += sides.total[k]
     for k in range(len(sides.total)):
         even = sides.total[k] * (needed + allowed) / 2
-        sides.left[k] = _within(sides, k, even)
-        sides.pinned[k] = not sides.least[k] < even < sides.most[k]
+        sides.left[k] = chosen = _within(sides, k, even)
+        sides.pinned[k] = (even <= sides.least[k]) | (even >= sides.most[k])
+        left += chosen
     if needed <= allowed:
         return 0.0
-    gain = _gain_of_choice(sides)
+    gain = _gain_of_choice(sides, left, total)
     for _ in range(10 * len(sides.total)):  # only a cycle of roundings could use these up
         if gain <= to_beat:
             break
-        blocked = _advance(sides)
-        gain = _gain_of_choice(sides)
-        if not blocked and not _free_one(sides):
+        blocked, left = _advance(sides)
+        gain = _gain_of_choice(sides, left, total)
+        if not blocked and not _free_one(sides, left, total):
             break
     return gain
 
 
 @innermost
-def _sums(sides: Sides) -> tuple[float, float]:
-    """The weight on the left, and in all."""
-    left = total = 0.0
-    for k in range(len(sides.total)):
-        left += sides.left[k]
-        total += sides.total[k]
-    return left, total
-
-
-@innermost
-def _gain_of_choice(sides: Sides) -> float:
-    left, total = _sums(sides)
+def _gain_of_choice(sides: Sides, left: float, total: float) -> float:
+    """`left` and `total` are the sums over the classes."""
     squares = 0.0
     for k in range(len(sides.total)):
         squares += (sides.left[k] * total - sides.total[k] * left) ** 2
@@ -149,15 +141,14 @@ def _gain_of_choice(sides: Sides) -> float:
 @innermost
 def _free_optimum(sides: Sides) -> tuple[float, float]:
     """Without bounds, each free class would send `proportion * total + shift` left."""
-    free = 0
+    free = len(sides.total)
     left = right = left_squares = right_squares = 0.0
     for k in range(len(sides.total)):
-        if sides.pinned[k]:
-            here, there = sides.left[k], sides.total[k] - sides.left[k]
-            left, left_squares = left + here, left_squares + here**2
-            right, right_squares = right + there, right_squares + there**2
-        else:
-            free += 1
+        pinned = np.float64(sides.pinned[k])  # a factor, since a branch would be mispredicted
+        here, there = pinned * sides.left[k], pinned * (sides.total[k] - sides.left[k])
+        left, left_squares = left + here, left_squares + here**2
+        right, right_squares = right + there, right_squares + there**2
+        free -= sides.pinned[k]
     pull_left = math.sqrt(left_squares + left**2 / max(free, 1))
     pull_right = math.sqrt(right_squares + right**2 / max(free, 1))
     proportion = pull_left / (pull_left + pull_right) if left + right else 0.5
@@ -165,30 +156,34 @@ def _free_optimum(sides: Sides) -> tuple[float, float]:
 
 
 @innermost
-def _advance(sides: Sides) -> bool:
-    """Move towards the free classes' optimum. Did one of them reach its bound first?"""
+def _advance(sides: Sides) -> tuple[bool, float]:
+    """Move towards the free classes' optimum.
+
+    Returns whether one of them reached its bound first, and the weight now on the left.
+    """
     proportion, shift = _free_optimum(sides)
     step, blocker, stop = 1.0, -1, 0.0
     for k in range(len(sides.total)):
         goal = proportion * sides.total[k] + shift
         bound = _within(sides, k, goal)
-        if not sides.pinned[k] and bound != goal:
+        if (bound != goal) > sides.pinned[k]:
             reach = (bound - sides.left[k]) / (goal - sides.left[k])
             if reach <= step:
                 step, blocker, stop = reach, k, bound
-    for k in range(len(sides.total)):
-        if not sides.pinned[k]:
-            moved = sides.left[k] + step * (proportion * sides.total[k] + shift - sides.left[k])
-            sides.left[k] = _within(sides, k, moved)
     if blocker >= 0:
         sides.left[blocker], sides.pinned[blocker] = stop, True
-    return blocker >= 0
+    left = 0.0
+    for k in range(len(sides.total)):
+        own_step = step * np.float64(not sides.pinned[k])
+        moved = sides.left[k] + own_step * (proportion * sides.total[k] + shift - sides.left[k])
+        sides.left[k] = chosen = _within(sides, k, moved)
+        left += chosen
+    return blocker >= 0, left
 
 
 @innermost
-def _free_one(sides: Sides) -> bool:
+def _free_one(sides: Sides, left: float, total: float) -> bool:
     """Free the pinned class whose move would lower the gain fastest, if there is one."""
-    left, total = _sums(sides)
     right = total - left
     purity_gap = 0.0
     for k in range(len(sides.total)):
@@ -196,8 +191,9 @@ def _free_one(sides: Sides) -> bool:
     steepest, chosen = _FLAT, -1
     for k in range(len(sides.total)):
         slope = 2 * (sides.left[k] / left - (sides.total[k] - sides.left[k]) / right) - purity_gap
-        has_room = sides.left[k] > sides.least[k] if slope > 0 else sides.left[k] < sides.most[k]
-        if sides.pinned[k] and has_room and abs(slope) > steepest:
+        by_less = slope * np.float64(sides.pinned[k] & (sides.left[k] > sides.least[k]))
+        by_more = -slope * np.float64(sides.pinned[k] & (sides.left[k] < sides.most[k]))
+        if max(by_less, by_more) > steepest:
             steepest, chosen = abs(slope), k
     if chosen >= 0:
         sides.pinned[chosen] = False

@@ -24,7 +24,7 @@ from robustsat.train.display import draw_tree, tree_text
 from robustsat.train.grow import grow
 from robustsat.train.problem import Problem, as_input_errors, is_plain_table, prepare
 from robustsat.train.refine import refined
-from robustsat.train.tree import Tree, as_ensemble, shares
+from robustsat.train.tree import Tree, as_ensemble, leaf_values, shares
 
 
 class _Groot(ClassifierMixin, BaseEstimator, ABC):
@@ -81,9 +81,11 @@ class _Groot(ClassifierMixin, BaseEstimator, ABC):
         with as_input_errors():
             return validate_data(self, X, reset=False, dtype=np.float64, order="C")
 
-    def _keep(self, trees: list[Tree], columns: Columns, classes: np.ndarray) -> None:
+    def _keep(
+        self, trees: list[Tree], values: Floats, columns: Columns, classes: np.ndarray
+    ) -> None:
         self.classes_, self.n_classes_ = classes, len(classes)
-        self._ensemble = as_ensemble(trees, columns, classes)
+        self._ensemble = as_ensemble(trees, values, columns, classes)
 
     def _seeds(self, count: int) -> list[int]:
         state = self.random_state
@@ -153,10 +155,13 @@ class GrootTree(_Groot):
 
     def with_tree(self, tree: Tree, columns: Columns, classes: np.ndarray) -> Self:
         """Become the estimator that `fit` would leave if it had grown this tree."""
+        return self._hold(tree, leaf_values([tree]), columns, classes)
+
+    def _hold(self, tree: Tree, values: Floats, columns: Columns, classes: np.ndarray) -> Self:
         self.tree_, self.n_features_in_ = tree, len(columns)
         if columns.names:
             self.feature_names_in_ = np.array(columns.names, dtype=object)
-        self._keep([tree], columns, classes)
+        self._keep([tree], values, columns, classes)
         return self
 
     @property
@@ -241,11 +246,13 @@ class GrootForest(_Groot):
             map(delayed(grow_one), self._seeds(self.n_estimators))
         )
         shared = {name: getattr(self, name) for name in vars(GrootTree()) if name in vars(self)}
-        columns = problem.space.columns
+        columns, values = problem.space.columns, leaf_values(trees)
+        parts = np.split(values, np.cumsum([len(tree.feature) for tree in trees[:-1]], dtype=int))
         self.estimators_ = [
-            GrootTree(**shared).with_tree(tree, columns, problem.classes) for tree in trees
+            GrootTree(**shared)._hold(tree, part, columns, problem.classes)
+            for tree, part in zip(trees, parts, strict=True)
         ]
-        self._keep(trees, columns, problem.classes)
+        self._keep(trees, values, columns, problem.classes)
         return self
 
     @property
