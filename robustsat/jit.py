@@ -3,12 +3,11 @@
 import hashlib
 import sys
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Value = TypeVar("Value")
 
 _PACKAGE = Path(__file__).parent
 # Code that kernels of other folders compile. The first holds the version.
@@ -63,12 +62,12 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(function, inline="always"))
 
 
-def bound(compiled: Callable[..., Value], *arguments: Any) -> Callable[[], Value]:
-    """A kernel with all its arguments, whose types Numba then need not find out at each call."""
+def entry_point(compiled: Function, *examples: Any) -> Function:
+    """A kernel for arguments of just these types and layouts. A call checks none of them."""
     import numba
 
     dispatcher: Any = compiled
-    return partial(dispatcher.compile(tuple(map(numba.typeof, arguments))), *arguments)
+    return cast(Function, dispatcher.compile(tuple(map(numba.typeof, examples))))
 
 
 @cache

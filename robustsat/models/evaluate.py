@@ -10,10 +10,12 @@ import numpy as np
 
 from robustsat.arrays import Floats
 from robustsat.errors import InputError
+from robustsat.jit import entry_point
 from robustsat.models.program import Program
 
 Adder = Callable[[Floats, Floats], None]  # adds the leaves of some rows to their sums
 
+_FLOAT64 = np.dtype(np.float64)
 _NUMPY_LANES = 2**16  # walks that advance together
 _NUMPY_STEPS = 10_000_000  # about what NumPy does in the time that it takes to load Numba
 _CALL_STEPS = 5000  # the overhead of one call, in steps
@@ -32,7 +34,7 @@ class Evaluator:
         if X.ndim != 2 or X.shape[1] < self._width:  # the kernel checks no bounds
             raise InputError(f"got rows of shape {X.shape}; expected {self._width} features")
         sums = self._base.repeat(len(X), 0)
-        (self._compiled or self._quickest(len(X)))(X, sums)
+        (self._compiled or self._quickest(len(X)))(np.ascontiguousarray(X, _FLOAT64), sums)
         return sums
 
     def _quickest(self, rows: int) -> Adder:
@@ -46,7 +48,9 @@ class Evaluator:
         from robustsat.models.lanes import add_in_lanes
         from robustsat.pinning import pin
 
-        self._compiled = partial(add_in_lanes, pin(self.program))
+        program = pin(self.program)
+        add = entry_point(add_in_lanes, program, np.empty((1, 1)), self._base.copy())
+        self._compiled = partial(add, program)
         return self._compiled
 
 

@@ -13,7 +13,7 @@ from robustsat.space import Space
 Records = Any  # a structured array; kernels read its fields as attributes
 LINF, HAMMING, L1, L2 = range(4)
 NORM_CODES = {"linf": LINF, "hamming": HAMMING, "l1": L1, "l2": L2}
-FIRST_FORKS = 100  # what the search without multipliers may visit before it shows progress
+FIRST_FORKS = 50  # what the search without multipliers may visit before it shows progress
 
 
 def record(**fields: str) -> np.dtype:

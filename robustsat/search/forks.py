@@ -15,7 +15,9 @@ from robustsat.search.picks import go_to_picks, pick_leaves
 from robustsat.search.problem import CLOSED, DEEPEST_FORK, FOUND, OPEN, SETTLED, Problem, Task
 from robustsat.search.pulls import pull_by_picks, strongest_cut
 
-MOST_FORKS = 300_000  # a closed fork earns its share of these, as a part of the whole tree
+# A closed fork earns patience for its part of the whole tree, times this many forks. The dual is
+# slower to prove a maximum than a verdict, so there the forks are given longer.
+MOST_FORKS, MOST_MAXIMISING_FORKS = 10_000, 300_000
 
 
 @innermost
@@ -35,7 +37,8 @@ def advance(task: Task, problem: Problem) -> int:
         if _closes(task, problem, fork):
             log_step(state, problem.grid, task.log, THEN_CLOSED, -1, False)
             state.forks -= 1
-            state.patience += MOST_FORKS / (1 << fork.depth)
+            most = MOST_MAXIMISING_FORKS if state.maximising else MOST_FORKS
+            state.patience += most / (1 << fork.depth)
         elif fork.offered or fork.depth == DEEPEST_FORK:
             break
         elif not _divide(task, problem, fork):

@@ -39,6 +39,7 @@ MAXIMISE = 3
 # as the distance of the row's witness, or infinity, and falls to about that of each nearer one.
 APPROACH = 4
 
+FEW_FORKS = 8  # to visit so few is quicker than to climb to a better point first
 WORK_PER_CALL = 3_000_000
 WORK_PER_SECOND = 50_000_000
 
@@ -120,7 +121,7 @@ def _maximise(task: Task, problem: Problem, batch: Batch, row: Records, start: i
     state.accept_share = SHARE_LIMIT if state.norm == HAMMING else SURE_SHARE
     best, kept, end, row.outcome = DEAD, start, start, OPEN if state.forks else FOUND
     while row.outcome != CLOSED and end < len(batch.witnesses) - 1:  # the last row is spare
-        if row.outcome == FOUND and not state.forks:
+        if row.outcome == FOUND and not 0 < state.forks <= FEW_FORKS:
             state.accept = -DEAD
             attack.climb(task.forest, state, problem.reach, problem.grid)
         if row.outcome != OPEN:

@@ -25,8 +25,8 @@ def pick_leaves(problem: Problem, fork: Records) -> int:
         _delete_other_side(problem, fork, live)
     for t in range(state.trees):
         pick, earlier = picking.picks[fork.depth, t], picking.picks[parent, t]
-        if fork.depth and is_live(live, earlier.leaf):
-            pick.leaf, pick.regret = earlier.leaf, earlier.regret
+        if fork.depth and is_live(live, earlier.leaf) & is_live(live, earlier.runner_up):
+            pick.leaf, pick.runner_up, pick.regret = earlier.leaf, earlier.runner_up, earlier.regret
         else:
             _pick(reach.leaves, reach.trees[t], live, pick)
         total += reach.leaves[np.uint32(pick.leaf)].gain
@@ -61,17 +61,20 @@ def _bits(first: int, end: int, word: int) -> int:
 
 @innermost
 def _pick(leaves: Records, tree: Records, live: Ints, pick: Records) -> None:
-    """Its *regret* is its lead over the next leaf. A lone leaf has none: it covers the box."""
-    chosen, best, second = 0, DEAD, DEAD
+    """Its *regret* is its lead over the runner-up. A lone leaf has none: it covers the box."""
+    chosen, runner_up, best, second = 0, 0, DEAD, DEAD
     for word in range(tree.first_leaf >> 6, ((tree.end_leaf - 1) >> 6) + 1):
         bits = live[np.uint32(word)] & _bits(tree.first_leaf, tree.end_leaf, word)
         while bits:
             leaf = word * 64 + trailing_zeros(bits)  # type: ignore[call-arg]
             bits &= bits - 1
             gain = leaves[np.uint32(leaf)].gain
-            chosen += (gain > best) * (leaf - chosen)
+            runner_up = chosen if gain > best else leaf if gain > second else runner_up
+            chosen = leaf if gain > best else chosen
             best, second = max(best, gain), max(second, min(best, gain))
-    pick.leaf, pick.regret = chosen, (best - second + _LEAST_REGRET) * (second > DEAD)
+    pick.leaf, pick.runner_up, pick.regret = chosen, chosen, 0
+    if second > DEAD:
+        pick.runner_up, pick.regret = runner_up, best - second + _LEAST_REGRET
 
 
 @subkernel

@@ -8,6 +8,7 @@ from robustsat.search.forest import HAMMING, L2, LINF, Records
 from robustsat.search.problem import Task
 
 MOST_PROBES = 64
+MOST_DOUBLINGS = 6  # then the whole space is tried, which may hold no wrong point at all
 
 
 @subkernel
@@ -20,6 +21,8 @@ def next_probe(task: Task, x: Floats, row: Records, done: int) -> float:
     ceiling = row.radius - 1 if whole else row.radius * (1 - 1e-8)
     if row.lower >= ceiling:
         return -1.0
+    if row.radius == np.inf and done == MOST_DOUBLINGS:
+        return np.inf
     if row.radius == np.inf:
         return 2 * row.lower if row.lower > 0 else 1.0 if whole else _first_guess(task, x)
     if whole or not done or (done % 2 == 0 and row.lower > 0.45 * row.radius):

@@ -104,7 +104,7 @@ SIDE = record(end_leaf="i4", first_run="i4", end_run="i4")
 BRANCH = record(depth="i4", boundary="i4", upper="?", entered="?")
 # The same for the search without multipliers. It is `offered` once its picks were a candidate.
 FORK = record(depth="i4", boundary="i4", upper="?", offered="?")
-PICK = record(leaf="i4", regret="f4")
+PICK = record(leaf="i4", runner_up="i4", regret="f4")
 
 
 class Task(NamedTuple):

@@ -43,7 +43,7 @@ def pull_by_picks(problem: Problem, depth: int) -> None:
     reach = problem.reach
     for t in range(problem.state[0].trees):
         at, pick = reach.trees[t].first_split, problem.picking.picks[depth, t]
-        while at >= 0:
+        while at >= 0 and pick.regret > 0:
             split = reach.splits[np.uint32(at)]
             goes_right = pick.leaf >= split.middle_leaf
             problem.grid.pulls[np.uint32(split.boundary), np.uint32(goes_right)] += pick.regret

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from robustsat.arrays import Floats
 from robustsat.errors import Unsettled
-from robustsat.jit import bound
+from robustsat.jit import entry_point
 from robustsat.search import kernels
 from robustsat.search.kernels import APPROACH, DECIDE, MAXIMISE
 from robustsat.search.packed import PackedGoal, PerGoal
@@ -51,10 +52,15 @@ class Solo:
         return _decide(call)[0]
 
     def approach(self, rival: int, label: int, radius: float) -> float:
-        """Try for a candidate within the radius. Return about the distance of the nearest."""
+        """Try for a candidate within the radius. Return about the distance of the nearest.
+
+        That is infinite only if the rival wins nowhere.
+        """
         run, row = self._call(APPROACH, self._packed.class_goal(rival, label), own_radius=True)
         row["radius"] = radius
         run()
+        if row["radius"] == np.inf and row["lower"] < np.inf:
+            raise Unsettled
         return float(row["radius"])
 
     def maximise(self, rising: bool) -> int:
@@ -70,7 +76,8 @@ class Solo:
         if (call := calls.get(goal)) is None:
             task, aim = self._setting.task(goal, own_radius), Aim(0, goal, np.arange(1), goal.need)
             batch = make_batch(aim, self._x, self._points, SOLO_SECONDS)
-            run = bound(kernels.run, job, task, self._packed.problem, batch, 0)
+            arguments = job, task, self._packed.problem, batch, 0
+            run = partial(entry_point(kernels.run, *arguments), *arguments)
             call = calls[goal] = _Call(run, batch.rows[0])
         return call
 

@@ -7,6 +7,7 @@ It takes the usual case alone. At a missing value, a close call or a hard row it
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ import numpy as np
 
 from robustsat.arrays import Floats
 from robustsat.errors import Unsettled
+from robustsat.jit import entry_point
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.rules import Mean
 from robustsat.verify.engines import Engines
@@ -31,6 +33,8 @@ class Quick:
         self._engines, self._rule, self._columns = engines, model.rule, model.columns
         self._is_box = engines.question.space.norm == "linf"
         self._scene = scene = set_scene(model, engines.question.space)
+        self._glance_at = entry_point(glance, scene, True)
+        self._replay_at = entry_point(replay, scene, 1, True)
         self.x, self._points, self._sums = scene.x[0], scene.points, scene.sums
         self._labels = [] if model.classes is None else model.classes.tolist()
         self._positions = {label: position for position, label in enumerate(self._labels)}
@@ -63,8 +67,7 @@ class Quick:
             if abs(bound - label) > tolerance:
                 safe = self._safe_sum(label, tolerance if rising else -tolerance, self._rule)
                 if self._solo.may_cross(safe, bool(rising)):
-                    outputs = self._replay(1, undoing=True)
-                    return label, self._confirmed([abs(o - label) > tolerance for o in outputs])
+                    return label, self._confirmed(lambda z: abs(z - label) > tolerance, untidy=True)
         return label, None
 
     def output_range(self, x: Any) -> tuple[float, float, Floats, Floats]:
@@ -75,8 +78,8 @@ class Quick:
         outputs = self._replay(self._solo.maximise(True))
         return low, max(outputs), low_point, self._points[outputs.index(max(outputs))].copy()
 
-    def radius(self, x: Any, y: Any) -> tuple[float, Floats]:
-        """A classifier's exact radius, and the nearest wrong point."""
+    def radius(self, x: Any, y: Any) -> tuple[float, Floats | None]:
+        """A classifier's exact radius, and the nearest wrong point if there is one."""
         self._glance(x, at_box=False)
         label, nearest = self._decide(1)[0], math.inf
         if y is not None and self._position(y) != label:
@@ -84,7 +87,7 @@ class Quick:
         for rival in self._rivals(label):
             nearest = self._solo.approach(rival, label, nearest)
         if nearest == math.inf:
-            raise Unsettled
+            return nearest, None
         z = self._misclassified(label, untidy=True)
         moves = (z != self.x).nonzero()[0].tolist()
         radius = max(least_reach(self.x.item(v), z.item(v)) for v in moves)
@@ -102,7 +105,7 @@ class Quick:
     def _glance(self, x: Any, at_box: bool) -> int:
         is_plain = type(x) is np.ndarray and x.shape == self.x.shape and x.dtype.kind in "biuf"
         self.x[:] = x if is_plain else self._columns.encode_point(x).values[0]
-        if (certain := glance(self._scene, at_box)) == INVALID:
+        if (certain := self._glance_at(self._scene, at_box)) == INVALID:
             raise Unsettled
         return certain
 
@@ -118,20 +121,23 @@ class Quick:
         return self._rule.apply(self._sums[:count]).tolist()
 
     def _replay(self, count: int, undoing: bool = False) -> list[Any]:
-        if not (count := replay(self._scene, count, undoing)):
+        if not (count := self._replay_at(self._scene, count, undoing)):
             raise Unsettled
         return self._decide(count)
 
     def _misclassified(self, label: int, untidy: bool) -> Floats:
         # The search keeps the moves that one rival needs, and another may need fewer.
-        classes = self._replay(1, undoing=untidy or len(self._labels) > 2)
-        return self._confirmed([predicted != label for predicted in classes])
+        return self._confirmed(lambda found: found != label, untidy or len(self._labels) > 2)
 
-    def _confirmed(self, is_wrong: list[bool]) -> Floats:
-        """The candidate, if it is wrong, and none of its copies with a move undone is."""
-        if not is_wrong[0] or any(is_wrong[1:]):
-            raise Unsettled
-        return self._points[0].copy()
+    def _confirmed(self, is_wrong: Callable[[Any], bool], untidy: bool) -> Floats:
+        """The candidate, if it is wrong, less its needless moves."""
+        while True:
+            holds, *without_a_move = map(is_wrong, self._replay(1, undoing=untidy))
+            if not holds:
+                raise Unsettled
+            if not any(without_a_move):
+                return self._points[0].copy()
+            self._points[0] = self._points[1 + without_a_move.index(True)]
 
     def _safe_sum(self, label: float, offset: float, rule: Mean) -> float:
         """A sum whose output lies within `offset` of the label, and nearly that far."""

@@ -46,7 +46,7 @@ def output_range(
     rows = verifier.columns.encode(x) if many else verifier.columns.encode_point(x)
     points = verifier.space.encode(rows.values)
 
-    witnesses, finished = np.stack([points, points]), np.zeros((2, len(points)), dtype=bool)
+    witnesses, finished = np.empty((2, *points.shape)), np.zeros((2, len(points)), dtype=bool)
     with closing(Workers(verifier, n_jobs, client)) as workers:
         for end, sign in enumerate((-1, 1)):
             task = Task(_extremes, partial(_arguments, points, sign, seconds and seconds / 2))
