@@ -2,7 +2,8 @@
 
 The peer encodes both concepts once and starts a fresh solver for each point. It is timed with
 Minicard's native cardinality constraint and with CaDiCaL on a totalizer, and the faster counts.
-Our time includes building the clauses and the solver. The concepts are close to each other.
+An audit's time includes building our clauses and solver; that of `rs.certify` in a loop does not,
+as the peer's does not include its encoding. The concepts are close to each other.
 """
 
 from collections.abc import Callable, Iterator
@@ -15,8 +16,9 @@ from pysat.card import CardEnc, EncType
 from pysat.solvers import Cadical195, Minicard
 
 import robustsat as rs
-from benchmarks.harness import Bench, Result
+from benchmarks.harness import ROW_BY_ROW, TABLE, Bench, Result
 
+PEER = "plain PySAT"
 ROWS = 1000
 PEER_SECONDS = 3.0  # for a workload; a peer that is stopped counts at the time that it has used
 PEER_CONFLICTS = 100_000  # for a row
@@ -153,7 +155,9 @@ def time_peer(bench: Bench, answers: Iterator[bool | None], ours: list[bool]) ->
     return len(ours) - solved, bench.clock() - start
 
 
-def compare(bench: Bench, name: str, make: Callable[[], Pair], X: np.ndarray, rho: int) -> Result:
+def compare(
+    bench: Bench, name: str, make: Callable[[], Pair], X: np.ndarray, rho: int
+) -> Iterator[Result]:
     def audit(pair: Pair, rows: np.ndarray) -> rs.Audit:
         return rs.audit(pair[0], rows, rs.Hamming(rho), target=pair[1], n_jobs=1)
 
@@ -166,14 +170,24 @@ def compare(bench: Bench, name: str, make: Callable[[], Pair], X: np.ndarray, rh
         for solver, solve in (("Minicard", by_minicard), ("CaDiCaL", by_cadical))
     )
     note = f"{sum(vulnerable)} vulnerable; {solver} was the faster"
-    return Result(name, ours.seconds, "plain PySAT", seconds, len(X), 0, unsolved, note)
+    yield Result(name, ours.seconds, PEER, seconds, len(X), 0, unsolved, note, group=TABLE)
+    solved = len(X) - unsolved
+    (model, target), ball = make(), rs.Hamming(rho)
+    calls = bench.time(
+        lambda: [not rs.certify(model, x, ball, target=target) for x in X[:solved]],
+        lambda: rs.certify(model, 1 - X[0], ball, target=target),
+    )
+    if calls.value != vulnerable[:solved]:
+        raise AssertionError("a row has another verdict on its own")
+    yield Result(f"{name}, row by row", calls.seconds, PEER, seconds, solved, group=ROW_BY_ROW)
 
 
 def run(bench: Bench) -> Iterator[Result]:
     for number, (family, n, rho) in enumerate(product(FAMILIES, (64, 784), (2, 8))):
         if bench.wants(name := f"{family}, n = {n}, ρ = {rho}"):
             X = np.random.default_rng(bench.seed).integers(2, size=(bench.rows(ROWS), n))
-            yield compare(bench, name, partial(make_pair, family, n, [bench.seed, number]), X, rho)
+            make = partial(make_pair, family, n, [bench.seed, number])
+            yield from compare(bench, name, make, X, rho)
 
 
 def make_pair(family: str, n: int, seed: list[int]) -> Pair:

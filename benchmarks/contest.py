@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 import robustsat as rs
-from benchmarks.harness import Bench, Result, Timed
+from benchmarks.harness import ROW_BY_ROW, Bench, Result, Timed
 from benchmarks.peers import Answer, Peer
 from benchmarks.workloads import Case, Fitted
 from robustsat.threats import Threat
@@ -61,6 +61,21 @@ def time_peer(bench: Bench, case: Case, peer: Peer) -> Timed[list[Any]]:
         return Timed(seconds, replies)
 
     return steady(bench, ask_all)
+
+
+def row_by_row(
+    bench: Bench, case: Case, ours: Peer, table: Result, ends: tuple[np.ndarray, np.ndarray]
+) -> Result:
+    """The same contest with one call of ours per row, which must give the ends of the table's."""
+    seconds, found = time_peer(bench, case, ours)
+    differ = int((np.transpose(found) != ends).any(axis=0).sum())
+    if differ and not table.unsolved and seconds < ours.limit:
+        raise AssertionError(f"{differ} rows of {case.name} have other answers on their own")
+    unsolved = max(table.unsolved or 0, differ)
+    name = f"{table.workload}, row by row"
+    return replace(
+        table, workload=name, seconds=seconds, unsolved=unsolved, note="", group=ROW_BY_ROW
+    )
 
 
 def audit_contest(

@@ -14,6 +14,7 @@ from typing import Generic, NamedTuple, TypeVar
 from benchmarks.datasets import Dataset, load_dataset
 
 Value = TypeVar("Value")
+TABLE, ROW_BY_ROW = "one call for all rows", "one call per row"  # groups of results
 QUICK_ROWS = 10
 QUICK_DATA_ROWS = 1000
 

@@ -17,6 +17,7 @@ RECIPES = [
     workloads.MAGIC_XGB,
     workloads.SPAM_FOREST,
     workloads.MNIST_XGB,
+    Recipe("mnist-5k", "XGBoost", 50, 4),
 ]
 CALLS = 30
 BATCH = 5000

@@ -1,13 +1,14 @@
 """Exact output ranges of regressors, against optimisation with Veritas."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 import robustsat as rs
-from benchmarks.contest import Side, into_box, outcome, time_ours, time_peer
-from benchmarks.harness import Bench, Result
+from benchmarks.contest import Side, into_box, outcome, row_by_row, time_ours, time_peer
+from benchmarks.harness import TABLE, Bench, Result
 from benchmarks.peers import Bounds, Peer, veritas
 from benchmarks.workloads import Case, Recipe, Workload, cases
 
@@ -19,17 +20,29 @@ WORKLOADS = [
     Workload(Recipe("wine", "forest regressor", 50, 8), 0.02, 1000),
     Workload(Recipe("spambase", "XGBoost regressor", 50, 4), 0.005, 1000),
     Workload(Recipe("diabetes", "XGBoost regressor", 20, 4), 0.05, 1000),
+    Workload(Recipe("diabetes", "XGBoost regressor", 5, 3), 0.05, 1000),
+    Workload(Recipe("wine", "forest regressor", 10, 5), 0.05, 1000),
+    Workload(Recipe("wine", "forest regressor", 10, 5), 0.2, 1000),
+    Workload(Recipe("wine", "forest regressor", 5, 10), 0.05, 1000),
+    Workload(Recipe("magic", "forest regressor", 30, 6), 0.03, 1000),
+    Workload(Recipe("mammography", "forest regressor", 100, 6), 0.3, 100),
 ]
 
 
 def run(bench: Bench) -> Iterator[Result]:
     for case in cases(bench, WORKLOADS):
-        yield contest(bench, case)
+        yield from contests(bench, case)
 
 
-def contest(bench: Bench, case: Case) -> Result:
+def contests(bench: Bench, case: Case) -> Iterator[Result]:
+    threat = rs.Linf(case.radius)
+
     def output_range(model: rs.Ensemble, X: np.ndarray, y: Any, **options: Any) -> rs.OutputRange:
-        return rs.output_range(model, X, rs.Linf(case.radius), **options)
+        return rs.output_range(model, X, threat, **options)
+
+    def one_range(x: np.ndarray, *_: Any) -> tuple[float, float]:
+        found = rs.output_range(case.fitted.model, x, threat, limit)
+        return found.low, found.high
 
     limit, solver = veritas.LIMIT, veritas.prepared(case.fitted.estimator, bench)
     peer = Peer(veritas.NAME, lambda x, _, end: solver.output_range(x, case.radius, end), limit)
@@ -40,7 +53,9 @@ def contest(bench: Bench, case: Case) -> Result:
     our_side = Side(seconds, int(np.isinf(widths).sum()))
     their_side = Side(peer_seconds, sum(not bounds.solved for bounds in theirs))
     note = f"median width {np.median(widths):.3g}"
-    return outcome(case, peer, our_side, their_side, note, mistakes)
+    table = outcome(case, peer, our_side, their_side, note, mistakes)
+    yield replace(table, group=TABLE)
+    yield row_by_row(bench, case, peer._replace(ask=one_range), table, (ours.low, ours.high))
 
 
 def peer_is_wrong(case: Case, row: int, ours: rs.OutputRange, theirs: Bounds) -> bool:

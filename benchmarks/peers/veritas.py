@@ -52,6 +52,8 @@ class Veritas:
         self.split_feature = np.repeat(self.features, [len(splits[f]) for f in self.features])
         self.split_value = np.concatenate([splits[f] for f in self.features])
         self.margins = self._margins()
+        averaged = self.ensemble.get_type() == veritas.AddTreeType.REGR_MEAN
+        self.divisor = len(self.ensemble) if averaged else 1
 
     def _margins(self) -> dict[tuple[int, int], veritas.AddTree]:
         """For each label and rival, the ensemble that is positive where the rival leads."""
@@ -109,11 +111,19 @@ class Veritas:
             if not search.num_solutions():
                 return Bounds(-np.inf, np.inf, False)
             ends.append(search.get_solution(0))
-        averaged = pruned.get_type() == veritas.AddTreeType.REGR_MEAN
-        lower, upper = np.array([end.output for end in ends]) / (
-            len(self.ensemble) if averaged else 1
-        )
+        lower, upper = (end.output / self.divisor for end in ends)
         return Bounds(lower, upper, True, [partial(self._nearest, end, x) for end in ends])
+
+    def stays_within(
+        self, x: np.ndarray, radius: float, low: float, high: float, deadline: float
+    ) -> Answer:
+        """Whether a regressor's output stays between two numbers."""
+        box = self._box(x - radius, x + radius)
+        for margin, level in ((self.margins[1, 0], -low), (self.margins[0, 1], high)):
+            answer = self._attack(margin.prune(box), x, False, deadline, level * self.divisor)
+            if answer.verdict != "robust":
+                return answer
+        return Answer("robust")
 
     def _rivals(self, x: np.ndarray, y: int) -> list[int]:
         """The other classes, the strongest first."""
@@ -129,12 +139,17 @@ class Veritas:
         return list(zip(self.features, intervals, strict=True))
 
     def _attack(
-        self, margin: veritas.AddTree, x: np.ndarray, tie_wins: bool, deadline: float
+        self,
+        margin: veritas.AddTree,
+        x: np.ndarray,
+        tie_wins: bool,
+        deadline: float,
+        level: float = 0,
     ) -> Answer:
-        """Stop at the first counterexample, or once the bound on the margin is below zero."""
+        """Stop at the first counterexample, or once the bound on the margin is below the level."""
         config = veritas.Config(veritas.HeuristicType.MAX_OUTPUT)
         config.focal_eps = FOCAL_EPS
-        config.ignore_state_when_worse_than = -1e-9 if tie_wins else 1e-9
+        config.ignore_state_when_worse_than = level + (-1e-9 if tie_wins else 1e-9)
         config.stop_when_num_solutions_exceeds = 1
         search = self._search(config, margin, deadline)
         if search.num_solutions():
