@@ -216,6 +216,26 @@ def test_an_irregular_line_in_a_later_block_neither_drops_nor_repeats_rows(read,
         read(contents.replace("800,", "x,"))
 
 
+@pytest.mark.parametrize("row", [0, 500, 899])
+@pytest.mark.parametrize(
+    "cell",
+    ["", " 1.5\t", '"2"', '"1,487.5"', "+.5e1", "nan", "NA", "-inf", "0x10", "1_0", "true", '"3'],
+)
+def test_numbers_read_directly_are_those_read_as_text(read, monkeypatch, cell, row):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 1024)
+    lines = [f"good,{each}.25,{cell if each == row else 7}" for each in range(900)]
+
+    def outcome():
+        try:
+            return repr(read("\n".join(["y,âge,net income", *lines])))
+        except InputError as error:
+            return str(error)
+
+    directly = outcome()
+    monkeypatch.setattr(text._TextFile, "_attempts", lambda _: [[]])
+    assert directly == outcome()
+
+
 def test_a_wide_table_with_quotes_and_decimal_commas(read):
     values = np.random.default_rng(0).random((5, 400)).round(4)
     for quoting, separator in [(0, ";"), (1, ";"), (1, ",")]:

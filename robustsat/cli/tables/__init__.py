@@ -44,6 +44,12 @@ class Table:
         self.named = self._source.names is not None
         self.labelled = self._layout.label is not None
         self._categories = model.columns.categories if model is not None else {}
+        self._numeric = [p for p in range(len(self.names)) if p not in self._categories]
+        self._is_regression = self.labelled and model is not None and model.classes is None
+        if (reading.decimal or self._source.usual_decimal) == ".":
+            features, label, _, _ = self._layout
+            targets = [label] if self._is_regression and label is not None else []
+            self._source.expect_numbers([features[p] for p in self._numeric] + targets)
 
     @classmethod
     def for_models(cls, path: Path, models: Models, reading: Reading) -> Table:
@@ -96,11 +102,10 @@ class Table:
             yield from (block for block in blocks if len(block[0]))
 
     def _convert(self, block: list[Column], cells: Cells) -> tuple[np.ndarray, np.ndarray | None]:
-        numeric = [p for p in range(len(self.names)) if p not in self._categories]
-        regression = self.labelled and self._model is not None and self._model.classes is None
-        cells.settle_decimal([block[p] for p in numeric] + (block[-1:] if regression else []))
+        numeric = [block[p] for p in self._numeric]
+        cells.settle_decimal(numeric + (block[-1:] if self._is_regression else []))
         columns = np.empty((len(self.names), len(block[0])), object if self._categories else float)
-        for position in numeric:
+        for position in self._numeric:
             columns[position] = cells.numbers(block[position], self.names[position])
         for position, known in self._categories.items():
             columns[position] = cells.categories(block[position], self.names[position], known)

@@ -1,4 +1,4 @@
-"""CSV and TSV files. CleverCSV finds the separator, and Arrow streams the cells as text."""
+"""CSV and TSV files. CleverCSV finds the separator, and Arrow streams the cells."""
 
 from __future__ import annotations
 
@@ -29,7 +29,10 @@ def open_text(path: Path, expected: Expected, reading: Reading) -> Source:
         raise InputError("is not CSV; if it is LIBSVM, say --format libsvm")
     # Semicolons suggest a country where 1.234 may be a thousand and more.
     usual_decimal = None if file.separator == ";" else "."
-    return Source(file.names, file.width, file.blocks, file.place, usual_decimal)
+    return Source(
+        file.names, file.width, file.blocks, file.place, usual_decimal,
+        expect_numbers=file.numeric.extend,
+    )  # fmt: skip
 
 
 class _TextFile:
@@ -42,10 +45,12 @@ class _TextFile:
         self._skipped_lines = numbered[self._first - 1][0] if self._first else 0
         self.names = names and _fitted(names, head[self._first :])
         self.width = len(self.names or head[self._first])
+        self.numeric: list[int] = []  # the columns that Arrow should try as numbers
 
     def blocks(self, positions: list[int]) -> Iterator[list[Column]]:
         for columns in self._all_columns():
-            self._refuse_open_quote(columns[-1])
+            if pa.types.is_string(columns[-1].type):
+                self._refuse_open_quote(columns[-1])
             yield [columns[position] for position in positions]
 
     def place(self, row: int) -> str:
@@ -78,12 +83,13 @@ class _TextFile:
     def _all_columns(self) -> Iterator[list[pa.Array]]:
         """Arrow reads as far as the rows are regular UTF-8, and the slower `csv` does the rest.
 
-        Arrow could be given Python callbacks for that, but its threads then abort at exit.
+        Arrow could be given Python callbacks for that, but its threads then abort at exit. It
+        first reads numbers as such, and turns to text at the first block that has anything else.
         """
         done = 0
-        if self.encoding == "utf-8":
+        for numeric in self._attempts():
             with suppress(pa.ArrowInvalid):
-                for batch in map(_without_blank_rows, self._batches()):
+                for batch in _after(done, self._batches(numeric)):
                     done += len(batch)
                     yield batch.columns
                 return
@@ -95,17 +101,24 @@ class _TextFile:
             columns = zip(*(cells for _, cells in block), strict=True)
             yield [pa.array(column, pa.string()) for column in columns]
 
-    def _batches(self) -> Iterator[pa.RecordBatch]:
+    def _attempts(self) -> list[list[int]]:
+        if self.encoding != "utf-8":
+            return []
+        return [self.numeric, []] if self.numeric else [[]]
+
+    def _batches(self, numeric: list[int]) -> Iterator[pa.RecordBatch]:
         names = [str(position) for position in range(self.width)]
         reading = pyarrow.csv.ReadOptions(
             column_names=names, skip_rows=self._skipped_lines, block_size=BLOCK_BYTES,
             use_threads=False,
         )  # fmt: skip
         parsing = pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True)
-        converting = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+        types = dict.fromkeys(names, pa.string()) | {names[p]: pa.float64() for p in numeric}
+        converting = pyarrow.csv.ConvertOptions(column_types=types, null_values=[])
         compression = "gzip" if self.path.suffix.lower() == ".gz" else None
         stream = pa.input_stream(self.path.absolute(), compression)
-        return iter(pyarrow.csv.open_csv(stream, reading, parsing, converting))
+        batches = pyarrow.csv.open_csv(stream, reading, parsing, converting)
+        return iter(batches) if numeric else map(_without_blank_rows, batches)  # a number is there
 
     def _refuse_open_quote(self, last_column: pa.Array) -> None:
         """A quote that is never closed swallows the rest of the file into one last cell."""
@@ -120,6 +133,13 @@ def _fitted(names: list[str], rows: list[list[str]]) -> list[str]:
     if is_blank(names[width:]) and all(is_blank(row[len(names) :]) for row in rows):
         return (names + [""] * width)[:width]
     return names
+
+
+def _after(rows: int, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        if rows < len(batch):
+            yield batch.slice(rows)
+        rows = max(rows - len(batch), 0)
 
 
 def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
