@@ -32,7 +32,13 @@ from robustsat.search.problem import (
     Reach,
     Task,
 )
-from robustsat.search.reach import add_best_leaves, list_splits, list_trees, walk_trees
+from robustsat.search.reach import (
+    add_best_leaves,
+    list_splits,
+    list_trees,
+    replace_gains,
+    walk_trees,
+)
 from robustsat.search.slots import make_slots
 
 OVERSHOOT = 0.7
@@ -50,8 +56,8 @@ def begin(task: Task, problem: Problem, x: Floats, radius: float) -> bool:
     set_ball(task, state, reach.spans, x, radius)
     walk_trees(task.forest, task.variables, task.roots, state, reach.spans, walk)
     add_best_leaves(task.gain, len(task.roots), state, walk)
-    state.pending, state.depth, state.has_harmless, state.has_blocks = 0, 0, False, False
     if state.bound < state.need:
+        state.pending = 0
         log_step(state, grid, task.log, THEN_CLOSED, -1, False)
         return False
     list_trees(len(task.roots), state, walk, reach)
@@ -61,11 +67,28 @@ def begin(task: Task, problem: Problem, x: Floats, radius: float) -> bool:
     make_slots(task.forest, state, reach, grid, problem.scratch)
     if state.budgeted:
         cells.price_cells(task.variables, state, reach.spans, grid)
+    _open_root(task, problem)
+    return True
+
+
+@inlined
+def turn_round(task: Task, problem: Problem) -> None:
+    """Open the same root for the opposite gain. The dual must not have touched it."""
+    state = problem.state[0]
+    replace_gains(task.opposite, len(task.roots), state, problem.walk.edges, problem.reach)
+    for feature in problem.grid.features[: state.features]:
+        feature.at = feature.home
+    _open_root(task, problem)
+
+
+@subkernel
+def _open_root(task: Task, problem: Problem) -> None:
+    state = problem.state[0]
+    state.pending, state.depth, state.has_harmless, state.has_blocks = 0, 0, False, False
     _push(state, problem.branches, -1, False)
     problem.branches[0].entered, state.depth = True, 1  # as it was built
     forks.open_root(task, problem)
-    attack.place(task.forest, state, reach, grid)
-    return True
+    attack.place(task.forest, state, problem.reach, problem.grid)
 
 
 @subkernel

@@ -10,7 +10,7 @@ import numpy as np
 from robustsat.arrays import Bools, Floats
 from robustsat.question import Answers, Question, Status
 from robustsat.search.candidates import OutOfTime
-from robustsat.search.optima import bracket_radii, greatest_outputs
+from robustsat.search.optima import bracket_radii, extreme_points
 from robustsat.search.setting import Setting, Tidy
 from robustsat.search.solo import Solo
 from robustsat.search.verdicts import Verdicts
@@ -45,15 +45,18 @@ class SearchEngine:
     def solo(self, x: Floats, points: Floats) -> Solo:
         return Solo(self._setting, x, points)
 
-    def extreme(
-        self, points: Floats, rising: bool, timeout: float | None, stop: threading.Event | None
+    def extremes(
+        self, points: Floats, timeout: float | None, stop: threading.Event | None
     ) -> tuple[Floats, Bools]:
-        """The points of a regressor's greatest (or least) output, and which are proved to be."""
+        """The points of each row's least and greatest output in turn, and which are proved to be.
+
+        `timeout` is for one of them.
+        """
         seconds = math.inf if timeout is None else timeout
         try:
-            return greatest_outputs(self._setting, _plain(points), rising, seconds, stop)
+            return extreme_points(self._setting, _plain(points), seconds, stop)
         except OutOfTime:
-            return points.copy(), np.zeros(len(points), dtype=bool)
+            return points.repeat(2, axis=0), np.zeros(2 * len(points), dtype=bool)
 
     def bracket(
         self, points: Floats, references: np.ndarray, timeout: float | None,

@@ -11,7 +11,7 @@ import numpy as np
 from robustsat.arrays import Floats
 from robustsat.jit import inlined, kernel, subkernel
 from robustsat.search import attack, witness
-from robustsat.search.branch import advance, begin
+from robustsat.search.branch import advance, begin, turn_round
 from robustsat.search.evidence import is_full
 from robustsat.search.forest import HAMMING, L1, L2, Records, record
 from robustsat.search.harmless import mark_harmless
@@ -34,6 +34,7 @@ DECIDE = 0
 # is of no more interest. The row's `need` may have been raised.
 RESUME, SPARE = 1, 2
 # List, from the top of `witnesses`, the points whose total is within the band of the greatest.
+# Rows come in pairs with one point, of which the second is for the opposite gain.
 MAXIMISE = 3
 # Bracket the least radius. The ball of radius `lower` is hopeless, or that is -1. `radius` starts
 # as the distance of the row's witness, or infinity, and falls to about that of each nearer one.
@@ -67,6 +68,7 @@ def run(job: int, task: Task, problem: Problem, batch: Batch, first: int) -> int
             return position
         row, state.work_limit = batch.rows[position], state.work + batch.work_per_row
         if job == MAXIMISE:
+            _open_end(task, problem, batch, position, position > first)
             listed = row.end = _maximise(task, problem, batch, row, listed)
         elif job == APPROACH:
             _approach(task, problem, batch, row)
@@ -112,11 +114,19 @@ def _approach(task: Task, problem: Problem, batch: Batch, row: Records) -> None:
 
 
 @inlined
+def _open_end(task: Task, problem: Problem, batch: Batch, position: int, follows: bool) -> None:
+    state, is_second = problem.state[0], position % 2 == 1
+    _aim(state, DEAD, batch.band)
+    if not (is_second and follows) or state.has_blocks:
+        begin(task, problem, batch.points[batch.rows[position].row], np.nan)
+    if is_second:
+        turn_round(task, problem)
+
+
+@inlined
 def _maximise(task: Task, problem: Problem, batch: Batch, row: Records, start: int) -> int:
     """Return where the row's list ends. The row is closed if the list is complete."""
     state, x = problem.state[0], batch.points[row.row]
-    _aim(state, DEAD, batch.band)
-    begin(task, problem, x, np.nan)
     state.maximising, state.sure = True, -DEAD
     state.accept_share = SHARE_LIMIT if state.norm == HAMMING else SURE_SHARE
     best, kept, end, row.outcome = DEAD, start, start, OPEN if state.forks else FOUND

@@ -1,4 +1,4 @@
-"""The greatest output in a ball, and a head start on the nearest wrong point."""
+"""The extreme outputs in a ball, and a head start on the nearest wrong point."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from robustsat.arrays import Bools, Floats
+from robustsat.arrays import Bools, Floats, Ints
+from robustsat.question import Question
 from robustsat.search import kernels
 from robustsat.search.candidates import Candidates, Deadline, OutOfTime
 from robustsat.search.problem import CLOSED
@@ -18,28 +19,37 @@ BULK_SECONDS = 0.05  # for one row, before Python takes it over
 CANDIDATE_BYTES = 2**20
 
 
-def greatest_outputs(
-    setting: Setting, points: Floats, rising: bool, timeout: float, stop: threading.Event | None
+def extreme_points(
+    setting: Setting, points: Floats, timeout: float, stop: threading.Event | None
 ) -> tuple[Floats, Bools]:
-    """See `SearchEngine.extreme`. The kernel narrows the field, and exact outputs decide."""
-    question, goal, sign = setting.question, setting.packed.output_goal(rising), 2 * rising - 1
-    room = max(CANDIDATE_BYTES // (8 * points.shape[1]), 64)
-    aim, listed = Aim(rising, goal, np.arange(len(points)), 0), np.empty((room, points.shape[1]))
+    """See `SearchEngine.extremes`. The kernel narrows the field, and exact outputs decide."""
+    goal, room = setting.packed.range_goal, max(CANDIDATE_BYTES // (8 * points.shape[1]), 64)
+    aim = Aim(0, goal, np.arange(len(points)).repeat(2), 0)
+    listed = np.empty((room, points.shape[1]))
     batch = make_batch(aim, points, listed, min(BULK_SECONDS, timeout / 8))
-    witnesses = points.copy()
+    witnesses, done = points.repeat(2, axis=0), 0
     for rows in setting.run(kernels.MAXIMISE, setting.task(goal), batch, stop):
-        counts, found = np.diff(rows["end"], prepend=0), listed[: rows["end"][-1]]
-        owners = np.repeat(rows["row"], counts)
-        inside = question.space.contains(points[owners], found)
-        heights = sign * question.decide(found) if len(found) > len(rows) else np.zeros(len(found))
-        order = np.lexsort((-heights, ~inside, owners))
-        best = order[rows["end"] - counts]
-        witnesses[owners[best[inside[best]]]] = found[best[inside[best]]]
+        ends = np.arange(done, done := done + len(rows))
+        _keep_best(setting.question, witnesses, ends, rows["end"], listed[: rows["end"][-1]])
     finished = batch.rows["outcome"] == CLOSED
-    for row in np.flatnonzero(~finished):
+    for end in np.flatnonzero(~finished).tolist():
         deadline = Deadline(time.monotonic() + timeout, stop)
-        finished[row] = _improve(setting, points[row], witnesses[row], rising, deadline)
+        finished[end] = _improve(setting, points[end // 2], witnesses[end], end % 2 == 1, deadline)
     return witnesses, finished
+
+
+def _keep_best(
+    question: Question, witnesses: Floats, ends: Ints, stops: Ints, found: Floats
+) -> None:
+    """Move each of these ends from its row to the best point of its list that is in the ball."""
+    counts = np.diff(stops, prepend=0)
+    owners = ends.repeat(counts)
+    inside = question.space.contains(witnesses[owners], found)
+    depths: Floats = np.zeros(len(found))
+    if len(found) > len(ends):
+        depths = np.where(owners % 2, -1, 1) * question.decide(found)
+    best = np.lexsort((depths, ~inside, owners))[stops - counts]
+    witnesses[owners[best[inside[best]]]] = found[best[inside[best]]]
 
 
 def _improve(setting: Setting, x: Floats, best: Floats, rising: bool, deadline: Deadline) -> bool:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import threading
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
@@ -30,6 +30,7 @@ class PackedGoal:
     gain: Ints
     need: int
     band: int  # sure - need
+    opposite: Ints | None = None  # the other gain of an output range
 
 
 class PerGoal(WeakKeyDictionary[PackedGoal, Value]):
@@ -61,6 +62,12 @@ class Packed:
         if not hasattr(self._local, "problem"):
             self._local.problem = allocate(self.forest, len(self.all_roots), self._variables)
         return self._local.problem
+
+    @cached_property
+    def range_goal(self) -> PackedGoal:
+        """For the least output, and then the greatest."""
+        falling, rising = self.output_goal(False), self.output_goal(True)
+        return replace(falling, band=max(falling.band, rising.band), opposite=rising.gain)
 
     def _pack(self, goal: Goal) -> PackedGoal:
         need, sure = int(np.ravel(goal.need)[0]), int(np.ravel(goal.sure)[0])

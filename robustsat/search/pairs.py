@@ -41,17 +41,9 @@ class PairEngine:
         forest, self._origin = pack_forest(trees, kinds, space)
         roots, no_gain = np.arange(len(trees.roots)), np.zeros(len(kinds), np.int64)
         self._problem = allocate(forest, len(roots), len(space.down))
+        norm, log = pack_norm(space), new_log(forest, proof=False)
         self._tasks = [
-            pin(
-                Task(
-                    forest,
-                    pack_norm(space),
-                    variables,
-                    roots,
-                    no_gain,
-                    new_log(forest, proof=False),
-                )
-            )
+            pin(Task(forest, norm, variables, roots, no_gain, no_gain, log))
             for variables in pack_variables(space)
         ]
         assert model.classes is not None

@@ -115,6 +115,7 @@ class Task(NamedTuple):
     variables: Records
     roots: Ints
     gain: Ints
+    opposite: Ints  # for an output range, the gain of its other end
     log: Ints
 
 

@@ -156,3 +156,18 @@ def list_splits(gain: Ints, state: Records, edges: Records, reach: Reach) -> Non
         for child in (left, right):  # if it is no leaf, one below it overwrites this
             leaf = reach.leaves[child.first_leaf]
             leaf.gain, leaf.node, leaf.died = gain[child.node], child.node, ALIVE
+
+
+@subkernel
+def replace_gains(gain: Ints, trees: int, state: Records, edges: Records, reach: Reach) -> None:
+    """Give the listed leaves other gains, and add up the best of them again."""
+    state.constant = 0
+    for root in edges[:trees]:
+        state.constant += 0 if root.below else gain[root.node]
+    state.bound = state.constant
+    for tree in reach.trees[: state.trees]:
+        tree.term = DEAD
+        for leaf in reach.leaves[tree.first_leaf : tree.end_leaf]:
+            leaf.gain = gain[leaf.node]
+            tree.term = max(tree.term, leaf.gain)
+        state.bound += tree.term

@@ -47,7 +47,8 @@ class Setting:
         forest, kept = self.packed.forest, {} if proof else self._tasks[own_radii]
         if goal not in kept:
             variables, log = self._variables[own_radii], new_log(forest, proof)
-            kept[goal] = pin(Task(forest, self._norm, variables, goal.roots, goal.gain, log))
+            gains = goal.gain, goal.gain if goal.opposite is None else goal.opposite
+            kept[goal] = pin(Task(forest, self._norm, variables, goal.roots, *gains, log))
         return kept[goal]
 
     def aims(self, references: np.ndarray) -> Iterator[Aim]:

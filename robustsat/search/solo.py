@@ -13,6 +13,7 @@ from robustsat.arrays import Floats
 from robustsat.errors import Unsettled
 from robustsat.jit import entry_point
 from robustsat.search import kernels
+from robustsat.search.forest import Records
 from robustsat.search.kernels import APPROACH, DECIDE, MAXIMISE
 from robustsat.search.packed import PackedGoal, PerGoal
 from robustsat.search.problem import CLOSED, OPEN
@@ -24,6 +25,7 @@ SOLO_SECONDS = 0.002  # for one goal; beside a longer search, setting one up cos
 class _Call(NamedTuple):
     run: Callable[[], int]
     row: np.void
+    rows: Records  # that one, or the two of a range
 
 
 class Solo:
@@ -56,29 +58,31 @@ class Solo:
 
         That is infinite only if the rival wins nowhere.
         """
-        run, row = self._call(APPROACH, self._packed.class_goal(rival, label), own_radius=True)
+        run, row, _ = self._call(APPROACH, self._packed.class_goal(rival, label), own_radius=True)
         row["radius"] = radius
         run()
         if row["radius"] == np.inf and row["lower"] < np.inf:
             raise Unsettled
         return float(row["radius"])
 
-    def maximise(self, rising: bool) -> int:
-        """The number of candidates, of which one has the greatest (or least) sum."""
-        run, row = self._call(MAXIMISE, self._packed.output_goal(rising))
-        run()
-        if row["outcome"] != CLOSED:
+    def extremes(self) -> int:
+        """The number of candidates, which include those of the least and the greatest sum."""
+        run, _, rows = self._call(MAXIMISE, self._packed.range_goal)
+        done = run()
+        (*_, low_outcome, _, _), (*_, high_outcome, count, _) = rows.tolist()
+        if done < len(rows) or low_outcome != CLOSED or high_outcome != CLOSED:
             raise Unsettled
-        return int(row["end"])
+        return int(count)
 
     def _call(self, job: int, goal: PackedGoal, own_radius: bool = False) -> _Call:
         calls = self._calls[job, own_radius]
         if (call := calls.get(goal)) is None:
-            task, aim = self._setting.task(goal, own_radius), Aim(0, goal, np.arange(1), goal.need)
+            task = self._setting.task(goal, own_radius)
+            aim = Aim(0, goal, np.zeros(2 if job == MAXIMISE else 1, np.intp), goal.need)
             batch = make_batch(aim, self._x, self._points, SOLO_SECONDS)
             arguments = job, task, self._packed.problem, batch, 0
             run = partial(entry_point(kernels.run, *arguments), *arguments)
-            call = calls[goal] = _Call(run, batch.rows[0])
+            call = calls[goal] = _Call(run, batch.rows[0], batch.rows)
         return call
 
 

@@ -73,10 +73,9 @@ class Quick:
     def output_range(self, x: Any) -> tuple[float, float, Floats, Floats]:
         """The least and greatest output, and their points."""
         self._glance(x, at_box=False)
-        outputs = self._replay(self._solo.maximise(False))
-        low_point = self._points[outputs.index(low := min(outputs))].copy()
-        outputs = self._replay(self._solo.maximise(True))
-        return low, max(outputs), low_point, self._points[outputs.index(max(outputs))].copy()
+        outputs, points = self._replay(self._solo.extremes()), self._points
+        low, high = min(outputs), max(outputs)
+        return low, high, points[outputs.index(low)].copy(), points[outputs.index(high)].copy()
 
     def radius(self, x: Any, y: Any) -> tuple[float, Floats | None]:
         """A classifier's exact radius, and the nearest wrong point if there is one."""

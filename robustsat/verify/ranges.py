@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 import threading
 from contextlib import closing, suppress
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from robustsat.arrays import Bools, Floats, Ints
+from robustsat.arrays import Bools, Floats
 from robustsat.errors import InputError, Unsettled
 from robustsat.question import Answers
 from robustsat.threats import Threat
@@ -46,43 +45,38 @@ def output_range(
     rows = verifier.columns.encode(x) if many else verifier.columns.encode_point(x)
     points = verifier.space.encode(rows.values)
 
-    witnesses, finished = np.empty((2, *points.shape)), np.zeros((2, len(points)), dtype=bool)
     with closing(Workers(verifier, n_jobs, client)) as workers:
-        for end, sign in enumerate((-1, 1)):
-            task = Task(_extremes, partial(_arguments, points, sign, seconds and seconds / 2))
-            for chunk, found in workers.map(task, np.arange(len(points))):
-                witnesses[end, chunk], finished[end, chunk] = found
-    both = witnesses.reshape(-1, points.shape[1])
-    outputs = verifier.question.decide(both)
-    decoded = verifier.decode(both, rows, np.tile(np.arange(len(points)), 2))
+        witnesses, finished = _all_extremes(workers, points, seconds and seconds / 2)
+    outputs = verifier.question.decide(witnesses)
+    decoded = verifier.decode(witnesses, rows, np.arange(len(points)).repeat(2))
     if many or verifier.model is not regressor:
         verifier.replay_outputs(decoded, outputs)
-    low, high = np.where(finished, outputs.reshape(finished.shape), [[-np.inf], [np.inf]])
-    low_points, high_points = decoded.reshape(witnesses.shape)
+    low, high = np.where(finished.reshape(-1, 2), outputs.reshape(-1, 2), [-np.inf, np.inf]).T
+    low_points, high_points = decoded[0::2], decoded[1::2]
     if many:
         return OutputRange(low, high, low_points, high_points)
     return OutputRange(float(low[0]), float(high[0]), low_points[0], high_points[0])
 
 
-def _arguments(points: Floats, sign: int, timeout: float | None, chunk: Ints) -> tuple[Any, ...]:
-    return take(points, chunk), sign, timeout
+def _all_extremes(workers: Workers, points: Floats, timeout: float | None) -> tuple[Floats, Bools]:
+    witnesses = np.empty((2 * len(points), points.shape[1]))
+    finished = np.empty(len(witnesses), dtype=bool)
+    task = Task(_extremes, lambda chunk: (take(points, chunk), timeout))
+    for chunk, found in workers.map(task, np.arange(len(points))):
+        ends = slice(2 * chunk[0], 2 * chunk[-1] + 2)
+        witnesses[ends], finished[ends] = found
+    return witnesses, finished
 
 
 def _extremes(
-    verifier: Verifier,
-    points: Floats,
-    sign: int,
-    timeout: float | None,
-    stop: threading.Event | None = None,
+    verifier: Verifier, points: Floats, timeout: float | None, stop: threading.Event | None = None
 ) -> tuple[Floats, Bools]:
-    """The points where `sign * output` is greatest, and which are proved to be."""
+    """As `SearchEngine.extremes`, on either engine."""
     if verifier.engines.searches:
-        return verifier.engines.search.extreme(points, sign > 0, timeout, stop)
-    witnesses, finished = points.copy(), np.zeros(len(points), dtype=bool)
-    for row in range(len(points)):
-        lower, upper, witnesses[row] = _climb(verifier, points[row : row + 1], sign, timeout)
-        finished[row] = lower == upper
-    return witnesses, finished
+        return verifier.engines.search.extremes(points, timeout, stop)
+    ends = [_climb(verifier, point[None], sign, timeout) for point in points for sign in (-1, 1)]
+    lower, upper, witnesses = map(np.array, zip(*ends, strict=True))
+    return witnesses, lower == upper
 
 
 def _climb(verifier: Verifier, point: Floats, sign: int, timeout: float | None) -> Bracket:
