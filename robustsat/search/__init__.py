@@ -1,4 +1,4 @@
-"""Branch and bound over a Lagrangian dual: the fast engine for sums of trees."""
+"""Branch and bound, with and without a Lagrangian dual: the fast engine for sums of trees."""
 
 from robustsat.search.engine import SearchEngine
 from robustsat.search.pairs import PairEngine
