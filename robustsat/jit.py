@@ -11,7 +11,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent
 # Code that kernels of other folders compile. The first holds the version.
-_SHARED_SOURCES = ("__init__.py", "decimals.py", "jit.py", "pinning.py", "models/lanes.py")
+_SHARED_SOURCES = (
+    "__init__.py",
+    "decimals.py",
+    "jit.py",
+    "linking.py",
+    "pinning.py",
+    "models/lanes.py",
+)
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _CACHED = "they are cached for later"
 _NOT_CACHED = "to keep them for later, set NUMBA_CACHE_DIR to a writable folder"

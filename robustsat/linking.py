@@ -40,7 +40,16 @@ class _Whole(_Part):
         # LLVM takes a function from a library only if something refers to it by then.
         for part in reversed(list(TopologicalSorter(calls).static_order())):
             JITCodeLibrary.add_linking_library(self, part)
+        functions = (function for part in calls for function in part.get_defined_functions())
+        self._copied = {f.name for f in functions if f.linkage.name == "external"}
         super().finalize()
+
+    def _optimize_final_module(self) -> None:
+        """Calls must reach the copies here, and not a part's own, which has nothing inlined."""
+        for function in self.get_defined_functions():
+            if function.name in self._copied:
+                function.linkage = "internal"
+        super()._optimize_final_module()
 
 
 class SubkernelCompiler(Compiler):
