@@ -82,8 +82,7 @@ def _fingerprint(folder: Path) -> str:
     """A digest of the code that a folder's kernels compile, so that none outlives an upgrade."""
     shared = [(_PACKAGE / name).read_bytes() for name in _SHARED_SOURCES]
     own = [path.read_bytes() for path in sorted(folder.glob("*.py"))]
-    compiled = [source for source in own if b"robustsat.jit" in source]
-    return hashlib.sha256(b"".join(shared + compiled)).hexdigest()[:12]
+    return hashlib.sha256(b"".join(shared + own)).hexdigest()[:12]
 
 
 @cache

@@ -5,6 +5,7 @@ pinned tuple is the address of a table that says where its arrays are. Kernels r
 before, and the compiler has far less to optimise.
 """
 
+import hashlib
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -67,11 +68,9 @@ def _type_of(layout: tuple[tuple[str, Any], ...]) -> types.Type:
 class _PinnedType(types.Type):
     def __init__(self, members: dict[str, types.Type]) -> None:
         self.members = members
-        super().__init__(f"pinned({', '.join(members)})")
-
-    @property
-    def key(self) -> tuple[Any, ...]:
-        return tuple(self.members.items())
+        # Numba makes symbols from the name. If two types shared one, so could two cached kernels.
+        layout = ", ".join(f"{name}: {kind}" for name, kind in members.items())
+        super().__init__(f"pinned_{hashlib.sha256(layout.encode()).hexdigest()[:16]}")
 
 
 @register_model(_PinnedType)

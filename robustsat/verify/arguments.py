@@ -39,6 +39,13 @@ def encode_labels(y: Any, count: int, model: Model) -> np.ndarray:
     return _outputs(labels) if model.classes is None else _positions(labels, model.classes)
 
 
+def position_of(label: Any, known: dict[Any, int]) -> int | None:
+    try:
+        return known.get(label)
+    except TypeError:  # it has no hash
+        return None
+
+
 def is_table(x: Any) -> bool:
     """Is this many rows, rather than one?"""
     if hasattr(x, "ndim"):
@@ -61,9 +68,7 @@ def _positions(labels: np.ndarray, classes: np.ndarray) -> Ints:
     try:
         return np.fromiter(map(known.__getitem__, given), np.intp, len(given))
     except (KeyError, TypeError):
-        row = next(
-            row for row, label in enumerate(given) if not (label.__hash__ and label in known)
-        )
+        row = next(row for row, label in enumerate(given) if position_of(label, known) is None)
         problem = f"got the label {abbreviate([given[row]])}; expected one of {abbreviate(classes)}"
         raise BadCell(row, "y", problem) from None
 

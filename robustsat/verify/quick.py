@@ -18,12 +18,15 @@ from robustsat.errors import Unsettled
 from robustsat.jit import entry_point
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.rules import Mean
+from robustsat.verify.arguments import position_of
 from robustsat.verify.engines import Engines
 from robustsat.verify.floats import least_reach
 from robustsat.verify.glance import INVALID, MOST, UNSETTLED, glance, replay, set_scene
 
 if TYPE_CHECKING:
     from robustsat.search import Solo
+
+_PLAIN_NUMBERS = float, int, np.float32, np.int32, np.int64
 
 
 class Quick:
@@ -109,9 +112,9 @@ class Quick:
         return certain
 
     def _position(self, y: Any) -> int:
-        if not (y.__hash__ and y in self._positions):
+        if (position := position_of(y, self._positions)) is None:
             raise Unsettled
-        return self._positions[y]
+        return position
 
     def _rivals(self, label: int) -> list[int]:
         return [*range(label), *range(label + 1, len(self._labels))]
@@ -150,4 +153,4 @@ class Quick:
 
 
 def _is_finite(y: Any) -> bool:
-    return isinstance(y, float | int | np.floating | np.integer) and bool(-1e30 < y < 1e30)
+    return isinstance(y, _PLAIN_NUMBERS) and bool(-1e30 < y < 1e30)

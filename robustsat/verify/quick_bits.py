@@ -11,6 +11,7 @@ from typing import Any
 from robustsat.arrays import Floats
 from robustsat.concepts import Concept
 from robustsat.errors import Unsettled
+from robustsat.verify.arguments import position_of
 from robustsat.verify.engines import Engines
 
 MOST_FLIPS = 12
@@ -24,9 +25,8 @@ def certify_bits(engines: Engines, x: Any, y: Any) -> tuple[Floats, int | None, 
     bits = model.columns.encode_point(x).values[0].copy()
     label = None
     if y is not None:
-        if target is not None or not (y.__hash__ and y in {0, 1}):
+        if target is not None or (label := position_of(y, {0: 0, 1: 1})) is None:
             raise Unsettled
-        label = int(y == 1)
     elif target is None:
         label = model.decide_flips(bits, {}, 1)
     flips = engines.flips(bits, label or 0)

@@ -82,6 +82,20 @@ def test_answers_outlive_the_next_call_and_threads_keep_apart():
         assert np.array_equal(certificate.x, x) and certificate.changes == alone.changes
 
 
+@pytest.mark.parametrize("y", [7, "high", ([1],), {}], ids=str)
+def test_a_bad_label_is_still_an_error(y):
+    with pytest.raises(rs.InputError):
+        rs.certify(forest(2), X[0], BALL, y)
+    with pytest.raises(rs.InputError):
+        rs.certify(rs.Conjunction("x0 & x1", n=2), [0, 1], rs.Hamming(1), y)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", [int, bool, np.float16, np.float32, np.uint8, np.int64])
+def test_an_output_may_be_any_kind_of_number(kind):
+    assert rs.certify(regressor(), X[0], BALL, kind(1), tolerance=0.5).label == 1
+
+
 @pytest.mark.parametrize("y", [np.nan, np.inf, "high", [1, 2]], ids=str)
 def test_a_bad_output_is_still_an_error(y):
     with pytest.raises(rs.InputError):
