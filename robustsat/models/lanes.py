@@ -17,6 +17,7 @@ from robustsat.models.program import Program
 LANES = 192
 SMALL_TREE = 64  # steps
 MANY_ROWS = 32
+_STEPS_BETWEEN_LISTS = 3
 _PADDING = 8  # keeps the lines from meeting in a few sets of the processor's cache
 
 
@@ -124,10 +125,10 @@ def _advance(steps: np.ndarray, at: int, X: Floats, row: int) -> int:
 
 @subkernel
 def _walk(program: Program, X: Floats, lanes: Lanes, count: int) -> None:
-    """Take every lane to its leaf: all of them while many are under way, then only those."""
+    """Take every lane to its leaf: all of them while most are under way, then only those."""
     steps, at, row_of, late, walking = program.steps, lanes.at, lanes.row, lanes.late, count
     first_leaf = uint32(len(steps) - len(program.leaves))
-    while 3 * walking > count:
+    while 4 * walking > 3 * count:
         for lane in range(count):
             at[lane] = _advance(steps, at[lane], X, row_of[lane])
         walking = 0
@@ -139,12 +140,15 @@ def _walk(program: Program, X: Floats, lanes: Lanes, count: int) -> None:
             late[uint32(walking)] = lane
             walking += at[lane] < first_leaf
     while walking:
+        for _ in range(_STEPS_BETWEEN_LISTS):
+            for turn in range(walking):
+                mover = late[turn]
+                at[mover] = _advance(steps, at[mover], X, row_of[mover])
         listed, walking = walking, 0
         for turn in range(listed):
             mover = late[turn]
             late[uint32(walking)] = mover
-            at[mover] = following = _advance(steps, at[mover], X, row_of[mover])
-            walking += int(following < first_leaf)
+            walking += at[mover] < first_leaf
 
 
 @innermost

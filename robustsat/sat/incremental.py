@@ -70,7 +70,7 @@ class Incremental:
         batch = _Batch(start, start.copy(), np.zeros(len(rows), dtype=np.int8))
         sweeps = len(rows) >= _ROWS_WORTH_A_SWEEP and self._sweep is not None
         if sweeps:
-            self._close_far_rows(batch, watch.shared_tick)
+            batch.status[self._far_rows(start, watch.shared_tick)] = Status.ROBUST
         wait = pause = 0  # after each sweep that does not pay, twice as many solutions go unused
         for row in np.flatnonzero(batch.status == Status.UNKNOWN).tolist():
             if batch.status[row]:
@@ -87,7 +87,12 @@ class Incremental:
     def flips(self, x: Floats, tick: Tick) -> list[int] | None:
         """What some wrong point of one ball changes, or None if it has none. Raises TooHard."""
         start = x.take(self._variables) > self._cuts
-        end = self._pattern_near(start, tick)
+        try:
+            end = self._pattern_near(start, tick)
+        except TooHard:
+            if self._sweep is None or not self._far_rows(start[None], tick)[0]:
+                raise
+            return None
         return None if end is None else self._variables[start != end].tolist()
 
     def _ask(self, start: Bools, watch: Watch) -> tuple[Status, list[bool]]:
@@ -110,13 +115,11 @@ class Incremental:
         circuit = self._network.finish(self._wrong, [signals[a.literal] for a in self._atoms])
         return Sweep(circuit) if not self._space.choices and Sweep.accepts(circuit) else None
 
-    def _close_far_rows(self, batch: _Batch, tick: Tick) -> None:
+    def _far_rows(self, start: Bools, tick: Tick) -> Bools:
         assert self._sweep is not None
-        count = len(batch.start)
-        far = self._sweep.out_of_reach(
-            pack_columns(batch.start), (1 << count) - 1, self._flips, tick
-        )
-        batch.status[unpack_words([far], count)[:, 0]] = Status.ROBUST
+        everyone = (1 << len(start)) - 1
+        far = self._sweep.out_of_reach(pack_columns(start), everyone, self._flips, tick)
+        return unpack_words([far], len(start))[:, 0]
 
     def _follow(self, batch: _Batch, solution: list[bool]) -> int:
         """Try one row's solution on the open rows. Returns how many it has settled."""
