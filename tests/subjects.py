@@ -137,7 +137,8 @@ def fitted(make, rng):
 def _landmarks(cells):
     """Zero and one are common sentinels, so they and their surroundings are looked at too."""
     seen = np.unique(cells[~np.isnan(cells)])
-    return [*seen[:: math.ceil(len(seen) / 16)].tolist(), -1e-3, 0.0, 1e-3, 0.999, 1.0, 1.001]
+    around = [v for s in (0.0, 1.0) for v in (s - 1e-3, down(s), s, up(s), s + 1e-3)]
+    return [*seen[:: math.ceil(len(seen) / 16)].tolist(), *around]
 
 
 def groot(rng, forest):
