@@ -147,7 +147,7 @@ class Space:
         """Is each row of z in the ball around that row of x, which is in the domain? Exact."""
         rows, variables = np.divmod((x != z).ravel().nonzero()[0], x.shape[1])
         start, end = x[rows, variables], z[rows, variables]
-        down, up, lower, upper, integer = self._limits[:, variables]
+        down, up, lower, upper, integer = self.limits[:, variables]
         with np.errstate(over="ignore", under="ignore", invalid="ignore"):
             valid = (np.maximum(start - down, lower) <= end) & (
                 end <= np.minimum(start + up, upper)
@@ -198,7 +198,8 @@ class Space:
         }
 
     @cached_property
-    def _limits(self) -> Floats:
+    def limits(self) -> Floats:
+        """`down`, `up`, `lower`, `upper` and `integer`, as the rows of one array."""
         return np.array([self.down, self.up, self.lower, self.upper, self.integer])
 
     @cached_property

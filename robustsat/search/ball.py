@@ -11,10 +11,8 @@ from robustsat.search.problem import Task
 @subkernel
 def set_ball(task: Task, state: Records, spans: Records, x: Floats, radius: float) -> None:
     """Centre the box on x. Unless `radius` is NaN, it replaces every finite reach but 0."""
-    state.norm, state.radius = (
-        task.norm[0].code,
-        radius if radius == radius else task.norm[0].radius,
-    )
+    state.norm = task.norm[0].code
+    state.radius = radius if radius == radius else task.norm[0].radius
     state.budgeted = state.norm != LINF and state.radius < np.inf
     for v in range(len(x)):
         variable, span = task.variables[v], spans[v]

@@ -29,8 +29,9 @@ def extreme_points(
     batch = make_batch(aim, points, listed, min(BULK_SECONDS, timeout / 8))
     witnesses, done = points.repeat(2, axis=0), 0
     for rows in setting.run(kernels.MAXIMISE, setting.task(goal), batch, stop):
-        ends = np.arange(done, done := done + len(rows))
+        ends = done + np.arange(len(rows))
         _keep_best(setting.question, witnesses, ends, rows["end"], listed[: rows["end"][-1]])
+        done += len(rows)
     finished = batch.rows["outcome"] == CLOSED
     for end in np.flatnonzero(~finished).tolist():
         deadline = Deadline(time.monotonic() + timeout, stop)

@@ -1,7 +1,4 @@
-"""Processor instructions that LLVM has and Numba does not offer. Only kernels can call them.
-
-This is compiled code, so `robustsat.jit` counts it in the name of their cache.
-"""
+"""Processor instructions that LLVM has and Numba does not offer. Only kernels can call them."""
 
 from typing import Any
 

@@ -31,7 +31,7 @@ class Scene(NamedTuple):
 
     program: Program
     margin: Floats  # one number, as `_certain_class` takes it
-    limits: Floats  # the space's down, up, lower and upper
+    limits: Floats  # `Space.limits`: down, up, lower and upper come first
     x: Floats  # one row
     points: Floats
     sums: Floats  # one row for each point
@@ -46,7 +46,7 @@ def set_scene(model: Ensemble, space: Space) -> Scene:
     scene = Scene(
         program,
         margin=np.array([_margin(model)]),
-        limits=np.array([space.down, space.up, space.lower, space.upper]),
+        limits=space.limits,
         x=np.empty((1, features)),
         points=np.empty((room, features)),
         sums=np.empty((room, len(model.base)), model.base.dtype),
