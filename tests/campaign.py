@@ -19,6 +19,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+import pytest
 from pysat.solvers import Solver
 
 import robustsat as rs
@@ -262,20 +263,21 @@ def varied_search(seed):
 def failures(kind, seed, counts, norms=tuple(THREATS)):
     """Make one model, try each norm on it, and yield a description of each failure."""
     rng = np.random.default_rng([seed, *kind.encode()])
-    subject = KINDS[kind](rng)
+    for failure in try_norms(Trial, rng, KINDS[kind](rng), seed, counts, norms):
+        yield f"--kind {kind} --seed {seed}: {failure}"
+
+
+def try_norms(make_trial, rng, subject, seed, counts, norms):
     oracle = Oracle(subject.predict, subject.axes)
     counts["models"] += 1
     for norm in norms:
-        trial = Trial(rng, subject, oracle, norm, counts)
+        trial = make_trial(rng, subject, oracle, norm, counts)
         for check, *arguments in trial.checks():
             try:
                 with varied_search(seed):
                     check(*arguments)
-            except Exception:
-                yield (
-                    f"--kind {kind} --seed {seed}: {check.__name__}{tuple(arguments)}\n"
-                    f"{trial}\n{traceback.format_exc(-4)}"
-                )
+            except (Exception, pytest.fail.Exception):
+                yield f"{check.__name__}{tuple(arguments)}\n{trial}\n{traceback.format_exc(-4)}"
 
 
 def main():

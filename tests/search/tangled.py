@@ -8,7 +8,6 @@ import json
 import sys
 import tempfile
 import time
-import traceback
 from collections import Counter
 from dataclasses import replace
 from functools import partial
@@ -20,8 +19,8 @@ import pytest
 
 import robustsat as rs
 from robustsat.models import rules
-from tests.campaign import THREATS, Trial, varied_search
-from tests.oracle import INF, Axis, Oracle, down
+from tests.campaign import THREATS, Trial, try_norms
+from tests.oracle import INF, Axis, down
 from tests.subjects import Subject, against
 from tests.zoo_synthetic import CUTS, LARGEST, LEAVES, Synthetic, pick
 
@@ -106,17 +105,8 @@ class TangledTrial(Trial):
 
 def failures(task, seed, counts, norms=tuple(THREATS)):
     rng = np.random.default_rng([seed, *task.encode()])
-    subject = subject_for(task, rng)
-    oracle = Oracle(subject.predict, subject.axes)
-    counts["models"] += 1
-    for norm in norms:
-        trial = TangledTrial(rng, subject, oracle, norm, counts)
-        for check, *arguments in trial.checks():
-            try:
-                with varied_search(seed):
-                    check(*arguments)
-            except (Exception, pytest.fail.Exception):
-                yield f"{task}, seed {seed}: {check.__name__}\n{trial}\n{traceback.format_exc(-4)}"
+    for failure in try_norms(TangledTrial, rng, subject_for(task, rng), seed, counts, norms):
+        yield f"{task}, seed {seed}: {failure}"
 
 
 if __name__ == "__main__":
