@@ -1,5 +1,6 @@
 """Settings for the tests and for the examples in docs and docstrings."""
 
+import gc
 import os
 import signal
 from pathlib import Path
@@ -22,6 +23,14 @@ settings.load_profile("seeded")
 def _doctests_write_to_a_scratch_folder(request):
     if isinstance(request.node, pytest.DoctestItem):
         request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
+
+
+@pytest.fixture
+def interruptible():
+    """Python drops a Ctrl-C that lands in a finalizer, and earlier tests leave many to be run."""
+    gc.disable()
+    yield
+    gc.enable()
 
 
 @pytest.fixture(scope="session")

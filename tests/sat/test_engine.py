@@ -125,7 +125,7 @@ def test_running_out_of_time_is_unknown(pigeons):
     assert pigeons(radii=np.array([1.0])) == Status.ROBUST
 
 
-def test_ctrl_c_leaves_the_engine_usable(pigeons):
+def test_ctrl_c_leaves_the_engine_usable(pigeons, interruptible):
     started = time.process_time()
     threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
@@ -144,7 +144,7 @@ def test_a_small_job_imports_nothing_heavy():
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_ctrl_c_in_the_incremental_solver_leaves_it_usable():
+def test_ctrl_c_in_the_incremental_solver_leaves_it_usable(interruptible):
     """That solver runs on the main thread. A signal from outside can arrive in mid-call."""
     rng = np.random.default_rng(0)
     terms = [(rng.choice(300, 3, replace=False) + 1) * rng.choice([-1, 1], 3) for _ in range(100)]

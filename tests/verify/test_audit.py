@@ -115,7 +115,7 @@ def test_easy_rows_are_not_held_up_by_a_run_of_hard_ones(hard, monkeypatch):
 
 @pytest.mark.parametrize("n_jobs", [None, 2])
 @pytest.mark.parametrize("engine", ["search", "sat"])
-def test_ctrl_c_stops_the_work_and_leaves_the_process_usable(hard, engine, n_jobs):
+def test_ctrl_c_stops_the_work_and_leaves_the_process_usable(hard, engine, n_jobs, interruptible):
     model, rows, threat = hard
     rs.audit(model, rows[:1], threat, timeout=0.01, engine=engine)
     alarm = threading.Timer(0.4, os.kill, (os.getpid(), signal.SIGINT))
