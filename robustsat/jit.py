@@ -3,6 +3,7 @@
 import hashlib
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -28,16 +29,14 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It is cached on disk and releases the GIL."""
     import numba
 
-    from robustsat.linking import KernelCompiler
+    from robustsat.linking import KernelCache, KernelCompiler
 
     _announce_compilation()
     # Numba names a cache file after its kernel, and watches only the kernel's own source file.
     function.__qualname__ += f"_{_fingerprint(Path(function.__code__.co_filename).parent)}"
-    options = {"nogil": True, "pipeline_class": KernelCompiler, **_OPTIONS}
-    try:
-        compiled = numba.njit(function, cache=True, **options)
-    except RuntimeError:  # neither the installation nor the user's cache folder is writable
-        compiled = numba.njit(function, **options)
+    compiled: Any = numba.njit(function, nogil=True, pipeline_class=KernelCompiler, **_OPTIONS)
+    with suppress(RuntimeError):  # neither the installation nor the user's cache folder is writable
+        compiled._cache = KernelCache(function)
     return cast(Function, compiled)
 
 

@@ -8,8 +8,10 @@ import gc
 from graphlib import TopologicalSorter
 from typing import Any
 
+from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.runtime import rtsys
 
 
 class _Part(JITCodeLibrary):
@@ -72,3 +74,15 @@ class KernelCompiler(SubkernelCompiler):
         finally:
             if was_collecting:
                 gc.enable()
+
+
+class KernelCache(FunctionCache):
+    """A cached kernel is whole, and needs only Numba's runtime.
+
+    Numba's own cache first imports all that the compiler can translate, SciPy's BLAS included.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)

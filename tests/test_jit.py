@@ -3,12 +3,13 @@ import sys
 
 PART = "from robustsat.jit import subkernel\n@subkernel\ndef part():\n    return {}\n"
 WHOLE = """
+import sys
 from part import part
 from robustsat.jit import kernel
 @kernel
 def whole():
     return part()
-print(whole(), "cached" if whole.stats.cache_hits else "compiled")
+print(whole(), "cached" if whole.stats.cache_hits else "compiled", "scipy.linalg" in sys.modules)
 """
 
 
@@ -18,4 +19,6 @@ def test_a_kernel_is_cached_until_code_that_it_calls_changes(tmp_path):
         return subprocess.check_output([sys.executable, "-B", tmp_path / "whole.py"], text=True)
 
     (tmp_path / "whole.py").write_text(WHOLE)
-    assert [run(1), run(1), run(2)] == ["1 compiled\n", "1 cached\n", "2 compiled\n"]
+    assert run(1).startswith("1 compiled")
+    assert run(1) == "1 cached False\n"  # the compiler's imports are spared too
+    assert run(2).startswith("2 compiled")
