@@ -90,10 +90,25 @@ def _store_in_order(found: _Found, orders: Ints, bins: Bins, first_feature: int)
     for i in range(len(orders)):
         feature = first_feature + i
         first, count = bins.start[feature], bins.start[feature + 1] - bins.start[feature]
-        for rank in range(count):
-            found.rank[orders[i, rank]] = rank
+        order, contents = orders[i, :count], bins.contents[first : first + count]
+        for place in range(count):
+            contents[place]["value"] = found.value[i, order[place]]
+        _rank_stably(order, contents, found.rank)
         for row in range(bins.of_row.shape[1]):
             bins.of_row[feature, row] = found.rank[found.of_row[i, row]]
-        for rank in range(count):
-            bins.contents[first + rank]["value"] = found.value[i, orders[i, rank]]
-            bins.contents[first + rank]["label"] = found.label[i, orders[i, rank]]
+        for each in range(count):
+            contents[found.rank[each]]["label"] = found.label[i, each]
+
+
+@innermost
+def _rank_stably(order: Ints, contents: np.ndarray, rank: Ints) -> None:
+    """Equal values go in order of first sight: NumPy's quick sort leaves that to the CPU."""
+    run, tied = 0, False
+    for place in range(len(order)):
+        run = run if contents[place]["value"] == contents[run]["value"] else place
+        tied |= run != place
+        rank[order[place]], order[place] = run, place  # and so, the next free place of each run
+    for each in range(len(order) * tied):
+        run = rank[each]
+        rank[each] = order[run]
+        order[run] += 1

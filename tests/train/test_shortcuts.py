@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import robustsat as rs
-from robustsat.train import grow
+from robustsat.train import bins, grow
 from robustsat.train.binned import Binned
 from robustsat.train.bootstrap import Urn
 from robustsat.train.criterion import Sides, headroom
@@ -139,3 +139,20 @@ def test_subtrees_with_bins_of_their_own_grow_the_same(options, monkeypatch):
     for ours, plain in zip(model.fit(X, y).tree_, shared, strict=True):
         np.testing.assert_array_equal(ours, plain)
     assert copies or "max_depth" in options
+
+
+def test_bins_do_not_depend_on_how_the_sort_breaks_ties(monkeypatch):
+    """That varies with the CPU, and would decide which of two like rows the attacker moves."""
+    rng, store = np.random.default_rng(0), bins._store_in_order
+    X, labels = rng.random((3000, 3)).round(2), rng.integers(100, size=3000, dtype=np.uint32)
+
+    def store_shuffled(found, orders, *rest):
+        values = found.value[: len(orders), : orders.shape[1]]
+        store(found, np.lexsort([rng.random(values.shape), values]), *rest)
+
+    expected = bins.sort_into_bins(X, labels)
+    monkeypatch.setattr(bins, "_store_in_order", store_shuffled)
+    of_row, start, contents = bins.sort_into_bins(X, labels)
+    assert (of_row == expected.of_row).all()
+    own = contents[of_row.T + start[:-1]]
+    assert (own["value"] == X).all() and (own["label"] == labels[:, None]).all()
