@@ -175,9 +175,12 @@ class Bound:
                 for level, mask in levels:
                     tallies[variable].add(mask, -level)
         self._scores = {
-            tree: [gain[leaf.node] + sum(self._terms(tree, leaf).values()) for leaf in leaves]
-            for tree, leaves in region.leaves.items()
+            tree: [gain[leaf.node] for leaf in leaves] for tree, leaves in region.leaves.items()
         }
+        self._terms = {tree: self._terms_of(tree) for tree in self._levels}
+        for tree, terms in self._terms.items():
+            for position, term in enumerate(terms):
+                self._scores[tree][position] += sum(term.values())
         self._best_of_tree = {tree: max(scores) for tree, scores in self._scores.items()}
         self._best_of_variable = {v: max(self._priced(v, t).values()) for v, t in tallies.items()}
         self.value = price + sum(self._best_of_tree.values()) + sum(self._best_of_variable.values())
@@ -202,10 +205,13 @@ class Bound:
         return Region(region.grid, cells, leaves)
 
     def _tally_marginals(self, tree: int, losses: list[int], tallies: dict[int, _Tally]) -> None:
-        """Give each cell the tree's best score with it, without that variable's multiplier."""
+        """Give each cell the tree's best score with it, without that variable's multiplier.
+
+        That adds 0 for a variable that has no multiplier and that the best leaf leaves free.
+        """
         leaves = self._region.leaves[tree]
-        terms = [self._terms(tree, leaf) for leaf in leaves]
-        for variable in set(self._levels[tree]).union(*(leaf.cells for leaf in leaves)):
+        terms = self._terms.get(tree) or [{}] * len(leaves)
+        for variable in leaves[losses.index(0)].cells.keys() | self._levels.get(tree, ()):
             options = {
                 (loss - term.get(variable, 0), leaf.cells.get(variable, -1))
                 for leaf, loss, term in zip(leaves, losses, terms, strict=True)
@@ -215,13 +221,16 @@ class Bound:
                 tallies[variable].add(mask & unserved, score)
                 unserved &= ~mask
 
-    def _terms(self, tree: int, leaf: Leaf) -> dict[int, int]:
-        """The greatest multiplier on the leaf's live cells. On a free variable that is 0."""
-        levels, cells = self._levels[tree], leaf.cells
-        return {
-            variable: next(level for level, mask in levels[variable] if mask & cells[variable])
-            for variable in levels.keys() & cells.keys()
-        }
+    def _terms_of(self, tree: int) -> list[dict[int, int]]:
+        """The greatest multipliers on each leaf's live cells. On a free variable that is 0."""
+        levels = self._levels[tree]
+        return [
+            {
+                variable: next(level for level, mask in levels[variable] if mask & cells[variable])
+                for variable in levels.keys() & cells.keys()
+            }
+            for _, cells in self._region.leaves[tree]
+        ]
 
     def _priced(self, variable: int, tally: _Tally) -> dict[int, int]:
         costs, budget = self._region.grid.costs[variable], self._region.grid.budget
