@@ -87,12 +87,7 @@ class Incremental:
     def flips(self, x: Floats, tick: Tick) -> list[int] | None:
         """What some wrong point of one ball changes, or None if it has none. Raises TooHard."""
         start = x.take(self._variables) > self._cuts
-        try:
-            end = self._pattern_near(start, tick)
-        except TooHard:
-            if self._sweep is None or not self._far_rows(start[None], tick)[0]:
-                raise
-            return None
+        end = self._pattern_near(start, tick)
         return None if end is None else self._variables[start != end].tolist()
 
     def _ask(self, start: Bools, watch: Watch) -> tuple[Status, list[bool]]:
@@ -105,7 +100,12 @@ class Incremental:
 
     def _pattern_near(self, start: Bools, tick: Tick) -> list[bool] | None:
         assumptions = np.where(start, *self._anchors).tolist()
-        solution = self._solver.solve(tick, assumptions, _CONFLICTS)
+        try:
+            solution = self._solver.solve(tick, assumptions, _CONFLICTS)
+        except TooHard:  # then even one row is worth a sweep
+            if self._sweep is None or not self._far_rows(start[None], tick)[0]:
+                raise
+            return None
         return None if solution is None else [solution[place] > 0 for place in self._places]
 
     @cached_property

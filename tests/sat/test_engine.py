@@ -161,7 +161,7 @@ def test_ctrl_c_in_the_incremental_solver_leaves_it_usable(interruptible):
         assert [rs.certify(model, x, ball, target=target).verdict for x in X] == expected
 
 
-def test_one_row_that_is_hard_for_the_solver_is_swept(monkeypatch):
+def test_a_row_that_is_hard_for_the_solver_is_swept(monkeypatch):
     """With one conflict to spend, rows go to the sweep and then to a solver of their own."""
     rng = np.random.default_rng(1)
     pair, X = close_lists(rng, 12, 25), rng.integers(2, size=(60, 12))
@@ -170,4 +170,6 @@ def test_one_row_that_is_hard_for_the_solver_is_swept(monkeypatch):
     expected = [bool(((wrong != x).sum(axis=1) > 2).all()) for x in X]
     monkeypatch.setattr(incremental, "_CONFLICTS", 1)
     assert [bool(rs.certify(pair[0], x, rs.Hamming(2), target=pair[1])) for x in X] == expected
+    few = (rs.audit(pair[0], rows, rs.Hamming(2), target=pair[1]) for rows in np.split(X, 10))
+    assert [verdict == "robust" for audit in few for verdict in audit.verdicts] == expected
     assert 0 < sum(expected) < len(X)
