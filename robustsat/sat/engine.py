@@ -59,15 +59,17 @@ class SatEngine:
         self._replay(job)
         return answers
 
-    def flips(self, x: Floats, reference: int) -> list[int] | None:
+    def flips(self, x: Floats, reference: int, persist: bool) -> list[int] | None:
         """The bits that some wrong point flips, not yet replayed; or None if the ball has none.
 
-        It raises `Unsettled` unless the row is easy, and the ball is a plain budget.
+        It raises `Unsettled` unless the row is easy, and the ball is a plain budget. It keeps no
+        time, so `persist` is for rows that have no limit.
         """
         if self._question.space.constrained or not is_incremental(self._encoder):
             raise Unsettled
+        solver = self._incremental(reference, None, _UNHURRIED)
         try:
-            return self._incremental(reference, None, _UNHURRIED).flips(x, _UNHURRIED.shared_tick)
+            return solver.flips(x, _UNHURRIED.shared_tick, persist)
         except TooHard:
             raise Unsettled from None
 

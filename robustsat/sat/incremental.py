@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from robustsat.arrays import Bools, Floats, Ints
 from robustsat.cnf.clauses import Clauses, Tick
 from robustsat.cnf.gates import Network
 from robustsat.cnf.query import Encoder
-from robustsat.cnf.region import Region
+from robustsat.cnf.region import Atom, Region
 from robustsat.concepts.circuit import pack_columns, unpack_words
 from robustsat.question import Status
 from robustsat.sat.solver import MINICARD, Solver, TooHard
@@ -20,7 +21,8 @@ from robustsat.sat.sweep import Sweep
 from robustsat.sat.watch import OutOfTime, Watch
 from robustsat.space import Space
 
-_CONFLICTS = 300  # a row that takes more is left to a solver that can learn about partial counts
+_CONFLICTS = 100  # a row that takes more gets a solver of its own
+_OWN_CONFLICTS = 5000  # and past these, one that can learn about partial counts
 _ROWS_WORTH_A_SWEEP = 12  # it takes about as long as this many calls of the solver
 _FOLLOW_ROUNDS = 4
 
@@ -45,24 +47,22 @@ class Incremental:
         self._wrong = encoder.wrong(network, encoder.place(region), reference)
         clauses.add([network.literal(self._wrong)])
         self._atoms = atoms = region.write_order()
-        self._space = space
         self._variables = np.array([atom.variable for atom in atoms], dtype=np.intp)
         self._cuts = np.array([atom.cut for atom in atoms])
         self._frozen = ~space.movable[self._variables]
         self._places = [atom.literal - 1 for atom in atoms]  # in a solution
-        anchors: list[int] = []
-        changes: dict[int, int] = {}
-        for (variable, _, literal), frozen in zip(atoms, self._frozen.tolist(), strict=True):
-            anchors.append(anchor := literal if frozen else clauses.variable())
-            if not frozen and (space.norm == "hamming" or not space.nominal[variable]):
-                changed = changes[variable] = changes.get(variable) or clauses.variable()
-                clauses.rows += [[-literal, anchor, changed], [literal, -anchor, changed]]
-        self._anchors = np.array(anchors, np.intp), -np.array(anchors, np.intp)
+        self._circuit = clauses.rows.copy()
+        anchors, changes = _write_anchors(clauses, atoms, space)
+        literals = np.array([anchors, [atom.literal for atom in atoms]], np.intp)
+        self._signed, self._unchanged = (literals, -literals), [-c for c in changes]
+        # Unless there are groups of bits, each atom that can flip costs 1 and flips on its own.
+        self._atoms_are_bits = len(changes) == np.count_nonzero(~self._frozen)
+        self._too_hard: list[int] | None = None
         budget = len(changes) if space.budget is None else math.floor(space.budget)
         self._flips = min(budget, len(changes))
         self._solver = Solver(MINICARD)
         self._solver.catch_up(clauses.rows, tick)
-        self._solver.add_at_most(list(changes.values()), self._flips)
+        self._solver.add_at_most(changes, self._flips)
 
     def solve(self, points: Floats, rows: Ints, witnesses: Floats, watch: Watch) -> np.ndarray:
         """The status of each of `rows`, with hard ones left unknown. Moves their `witnesses`."""
@@ -84,10 +84,10 @@ class Incremental:
         self._move(witnesses, rows, batch)
         return batch.status
 
-    def flips(self, x: Floats, tick: Tick) -> list[int] | None:
+    def flips(self, x: Floats, tick: Tick, persist: bool) -> list[int] | None:
         """What some wrong point of one ball changes, or None if it has none. Raises TooHard."""
         start = x.take(self._variables) > self._cuts
-        end = self._pattern_near(start, tick)
+        end = self._pattern_near(start, tick, persist)
         return None if end is None else self._variables[start != end].tolist()
 
     def _ask(self, start: Bools, watch: Watch) -> tuple[Status, list[bool]]:
@@ -98,22 +98,40 @@ class Incremental:
             return Status.UNKNOWN, []
         return (Status.ROBUST, []) if pattern is None else (Status.VULNERABLE, pattern)
 
-    def _pattern_near(self, start: Bools, tick: Tick) -> list[bool] | None:
-        assumptions = np.where(start, *self._anchors).tolist()
+    def _pattern_near(self, start: Bools, tick: Tick, persist: bool = True) -> list[bool] | None:
+        assumptions, at_x = np.where(start, *self._signed).tolist()
+        self._solver.prefer(at_x + self._unchanged)
         try:
             solution = self._solver.solve(tick, assumptions, _CONFLICTS)
-        except TooHard:  # then even one row is worth a sweep
-            if self._sweep is None or not self._far_rows(start[None], tick)[0]:
+        except TooHard:
+            if not persist or at_x == self._too_hard:
                 raise
-            return None
+            solution = self._solve_hard(start, at_x, tick)
         return None if solution is None else [solution[place] > 0 for place in self._places]
+
+    def _solve_hard(self, start: Bools, at_x: list[int], tick: Tick) -> list[int] | None:
+        """Try a sweep, and then a solver for this ball alone."""
+        if self._sweep is not None and self._far_rows(start[None], tick)[0]:
+            return None
+        if self._atoms_are_bits:
+            with suppress(TooHard):
+                return self._solver_at(np.array(at_x), tick).solve(tick, (), _OWN_CONFLICTS)
+        self._too_hard = at_x  # so that the general path need not find that out again
+        raise TooHard
+
+    def _solver_at(self, at_x: Ints, tick: Tick) -> Solver:
+        """It learns sooner, with no anchors between the circuit and the count of flips."""
+        solver = Solver(MINICARD)
+        solver.catch_up(self._circuit + at_x[self._frozen, None].tolist(), tick)
+        solver.add_at_most((-at_x[~self._frozen]).tolist(), self._flips)
+        solver.prefer(at_x.tolist())
+        return solver
 
     @cached_property
     def _sweep(self) -> Sweep | None:
-        """Sweeps take each atom for a variable of its own, which groups of bits are not."""
         signals = {variable: signal for signal, variable in self._network.variables.items()}
         circuit = self._network.finish(self._wrong, [signals[a.literal] for a in self._atoms])
-        return Sweep(circuit) if not self._space.choices and Sweep.accepts(circuit) else None
+        return Sweep(circuit) if self._atoms_are_bits and Sweep.accepts(circuit) else None
 
     def _far_rows(self, start: Bools, tick: Tick) -> Bools:
         assert self._sweep is not None
@@ -144,6 +162,21 @@ class Incremental:
         np.maximum.at(witnesses, (rows[row], self._variables[atom]), self._cuts[atom] + 1)
         row, atom = np.nonzero(batch.start & ~batch.end)
         np.minimum.at(witnesses, (rows[row], self._variables[atom]), self._cuts[atom])
+
+
+def _write_anchors(
+    clauses: Clauses, atoms: list[Atom], space: Space
+) -> tuple[list[int], list[int]]:
+    """The anchor of each atom, and a literal for each variable whose change has a cost."""
+    anchors: list[int] = []
+    changes: dict[int, int] = {}
+    for variable, _, literal in atoms:
+        movable = space.movable[variable]
+        anchors.append(anchor := clauses.variable() if movable else literal)
+        if movable and (space.norm == "hamming" or not space.nominal[variable]):
+            changed = changes[variable] = changes.get(variable) or clauses.variable()
+            clauses.rows += [[-literal, anchor, changed], [literal, -anchor, changed]]
+    return anchors, list(changes.values())
 
 
 class _Batch(NamedTuple):

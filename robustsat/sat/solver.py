@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -45,18 +46,22 @@ class Solver:
     def add_at_most(self, literals: list[int], bound: int) -> None:
         self._native.add_atmost(literals, bound)
 
+    def prefer(self, literals: list[int]) -> None:
+        """Try these first, rather than what the last solution had."""
+        self._native.set_phases(literals)
+
     def solve(
-        self, tick: Tick, assumptions: Sequence[int] = (), conflicts: int | None = None
+        self, tick: Tick, assumptions: Sequence[int] = (), conflicts: int = sys.maxsize
     ) -> list[int] | None:
         """A solution, as the literal of each variable in turn; or None if there is none."""
         while True:
             tick()
             started = time.monotonic()
-            self._native.conf_budget(conflicts or self._conflicts)
+            self._native.conf_budget(min(conflicts, self._conflicts))
             satisfiable = self._native.solve_limited(assumptions, expect_interrupt=True)
             if satisfiable is not None:
                 return self._native.get_model() if satisfiable else None
-            if conflicts:
+            if (conflicts := conflicts - self._conflicts) <= 0:
                 raise TooHard
             is_short = time.monotonic() - started < _SLICE_SECONDS
             self._conflicts = self._conflicts * 2 if is_short else max(self._conflicts // 2, 50)

@@ -120,10 +120,10 @@ class Engines:
                 return answers
         return self.solve(point, reference, timeout, proof)
 
-    def flips(self, point: Floats, reference: int) -> list[int] | None:
+    def flips(self, point: Floats, reference: int, persist: bool) -> list[int] | None:
         """See `SatEngine.flips`."""
         with self._sat_lock:
-            return self._sat.flips(point, reference)
+            return self._sat.flips(point, reference, persist)
 
     def to_cnf(self, point: Floats, reference: Any) -> Any:
         with self._sat_lock:

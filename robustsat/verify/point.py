@@ -52,7 +52,7 @@ def certify(
     just_loaded = verifier.model is not model or verifier.target is not target
     if not (proof or just_loaded):
         try:
-            return _certify_quickly(verifier, x, y, tolerance)
+            return _certify_quickly(verifier, x, y, tolerance, timeout)
         except Unsettled:
             pass
     rows = verifier.columns.encode_point(x)
@@ -104,10 +104,12 @@ def to_cnf(
     return verifier.engines.to_cnf(points[0], references[0])
 
 
-def _certify_quickly(verifier: Verifier, x: Any, y: Any, tolerance: float | None) -> Certificate:
+def _certify_quickly(
+    verifier: Verifier, x: Any, y: Any, tolerance: float | None, timeout: float | None
+) -> Certificate:
     label: Any
     if verifier.columns.bits:
-        row, label, z = certify_bits(verifier.engines, x, y)
+        row, label, z = certify_bits(verifier.engines, x, y, timeout)
     else:
         quick = verifier.quick()
         if tolerance is None:

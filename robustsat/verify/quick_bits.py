@@ -17,7 +17,9 @@ from robustsat.verify.engines import Engines
 MOST_FLIPS = 12
 
 
-def certify_bits(engines: Engines, x: Any, y: Any) -> tuple[Floats, int | None, Floats | None]:
+def certify_bits(
+    engines: Engines, x: Any, y: Any, timeout: float | None
+) -> tuple[Floats, int | None, Floats | None]:
     """The row, the label that it is held to if any, and a counterexample unless it is robust."""
     model, target = engines.question.model, engines.question.target
     if not isinstance(model, Concept) or not (target is None or isinstance(target, Concept)):
@@ -29,7 +31,7 @@ def certify_bits(engines: Engines, x: Any, y: Any) -> tuple[Floats, int | None, 
             raise Unsettled
     elif target is None:
         label = model.decide_flips(bits, {}, 1)
-    flips = engines.flips(bits, label or 0)
+    flips = engines.flips(bits, label or 0, persist=timeout is None)
     if flips is None:
         return bits, label, None
     return bits, label, _with_fewest(flips, bits, model, label if target is None else target)

@@ -125,7 +125,8 @@ def test_running_out_of_time_is_unknown(pigeons):
     assert pigeons(radii=np.array([1.0])) == Status.ROBUST
 
 
-def test_ctrl_c_leaves_the_engine_usable(pigeons, interruptible):
+def test_ctrl_c_leaves_the_engine_usable(pigeons, interruptible, monkeypatch):
+    monkeypatch.setattr(incremental, "_OWN_CONFLICTS", 1)  # so that CaDiCaL is at work by then
     started = time.process_time()
     threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
@@ -161,15 +162,30 @@ def test_ctrl_c_in_the_incremental_solver_leaves_it_usable(interruptible):
         assert [rs.certify(model, x, ball, target=target).verdict for x in X] == expected
 
 
-def test_a_row_that_is_hard_for_the_solver_is_swept(monkeypatch):
-    """With one conflict to spend, rows go to the sweep and then to a solver of their own."""
-    rng = np.random.default_rng(1)
-    pair, X = close_lists(rng, 12, 25), rng.integers(2, size=(60, 12))
-    grid = np.array(list(product((0, 1), repeat=12)))
-    wrong = grid[pair[0].predict(grid) != pair[1].predict(grid)]
-    expected = [bool(((wrong != x).sum(axis=1) > 2).all()) for x in X]
-    monkeypatch.setattr(incremental, "_CONFLICTS", 1)
-    assert [bool(rs.certify(pair[0], x, rs.Hamming(2), target=pair[1])) for x in X] == expected
-    few = (rs.audit(pair[0], rows, rs.Hamming(2), target=pair[1]) for rows in np.split(X, 10))
+@pytest.mark.parametrize("own_conflicts", [1, 1000])
+@pytest.mark.parametrize("domain", [{}, {"frozen": [0, 5]}, {"one_hot": [[0, 1, 2, 3]]}])
+def test_rows_that_are_hard_for_the_shared_solver(monkeypatch, domain, own_conflicts):
+    """They go to the sweep, then to a solver of their own, and then to CaDiCaL."""
+    rng, grid = np.random.default_rng(1), np.array(list(product((0, 1), repeat=12)))
+    (model, target), ball = close_lists(rng, 12, 25), rs.Hamming(2, domain=rs.Domain(**domain))
+    weights = np.ones(12)
+    if "one_hot" in domain:
+        grid, weights[:4] = grid[grid[:, :4].sum(axis=1) == 1], 0.5
+    weights[domain.get("frozen", [])] = 3
+    X, wrong = rng.permutation(grid)[:60], grid[model.predict(grid) != target.predict(grid)]
+    expected = [bool(((wrong != x) @ weights > 2).all()) for x in X]
+    solve = incremental.Solver.solve
+
+    def fail_under_assumptions(solver, tick, assumptions=(), *budget):
+        if assumptions:
+            raise incremental.TooHard
+        return solve(solver, tick, (), *budget)
+
+    monkeypatch.setattr(incremental.Solver, "solve", fail_under_assumptions)
+    monkeypatch.setattr(incremental, "_OWN_CONFLICTS", own_conflicts)
+    for timeout in (None, 60):
+        found = [rs.certify(model, x, ball, target=target, timeout=timeout) for x in X]
+        assert list(map(bool, found)) == expected
+    few = (rs.audit(model, rows, ball, target=target) for rows in np.split(X, 10))
     assert [verdict == "robust" for audit in few for verdict in audit.verdicts] == expected
     assert 0 < sum(expected) < len(X)
