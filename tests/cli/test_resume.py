@@ -22,6 +22,23 @@ from tests.cli.conftest import NAMES
 AUDIT = "audit model.json data.csv --label risk --linf 0.1 --json -"
 LONG_AUDIT = "audit forest.json long.npy --linf 0.03 --json out.json"
 FIXTURES = Path(__file__).parent / "fixtures"
+# The command, waiting before its last rows so that it cannot outrun a signal.
+UNFINISHED = """
+import time
+from robustsat.cli import main
+from robustsat.verify import Auditor
+
+def held_back(auditor, X, y, stream=Auditor.stream):
+    left = len(X)
+    for batch in stream(auditor, X, y):
+        left -= len(batch.rows)
+        for _ in range(0 if left else 600):
+            time.sleep(0.1)
+        yield batch
+
+Auditor.stream = held_back
+main()
+"""
 
 
 @pytest.fixture
@@ -34,7 +51,7 @@ def asked(monkeypatch):
 
 @pytest.fixture(scope="module")
 def long_audit(tmp_path_factory):
-    """A model and a table that take a second or so."""
+    """A model and a table that take several batches."""
     folder, rng = tmp_path_factory.mktemp("long"), np.random.default_rng(0)
     X = rng.random((20_000, 6)).round(3)
     y = X[:2000].sum(axis=1) + rng.normal(0, 0.3, 2000) > 3
@@ -50,8 +67,8 @@ def unbroken(command, long_audit):
     return Path("out.json").rename("unbroken.json").read_bytes()
 
 
-def start(line, **options):
-    arguments = [sys.executable, "-m", "robustsat", *line.split()]
+def start(line, program=("-m", "robustsat"), **options):
+    arguments = [sys.executable, *program, *line.split()]
     return subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options)
 
 
@@ -66,7 +83,7 @@ def test_a_broken_audit_resumes_to_the_unbroken_result(command, unbroken, asked,
             line, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000,) * 2)
         )
     else:
-        process = start(line)
+        process = start(line, ("-c", UNFINISHED))
         while process.poll() is None and not (journal.exists() and journal.stat().st_size > 1000):
             time.sleep(0.005)
         process.send_signal(signal.Signals[fate])
