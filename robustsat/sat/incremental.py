@@ -75,7 +75,7 @@ class Incremental:
         for row in np.flatnonzero(batch.status == Status.UNKNOWN).tolist():
             if batch.status[row]:
                 continue
-            batch.status[row], pattern = self._ask(start[row], watch)
+            batch.status[row], pattern = self._ask(start[row], watch, sweeps)
             if pattern:
                 batch.end[row] = pattern
                 if sweeps and (wait := wait - 1) < 0:
@@ -87,18 +87,20 @@ class Incremental:
     def flips(self, x: Floats, tick: Tick, persist: bool) -> list[int] | None:
         """What some wrong point of one ball changes, or None if it has none. Raises TooHard."""
         start = x.take(self._variables) > self._cuts
-        end = self._pattern_near(start, tick, persist)
+        end = self._pattern_near(start, tick, persist, is_swept=False)
         return None if end is None else self._variables[start != end].tolist()
 
-    def _ask(self, start: Bools, watch: Watch) -> tuple[Status, list[bool]]:
+    def _ask(self, start: Bools, watch: Watch, is_swept: bool) -> tuple[Status, list[bool]]:
         watch.start_row()
         try:
-            pattern = self._pattern_near(start, watch.tick)
+            pattern = self._pattern_near(start, watch.tick, persist=True, is_swept=is_swept)
         except (OutOfTime, TooHard):
             return Status.UNKNOWN, []
         return (Status.ROBUST, []) if pattern is None else (Status.VULNERABLE, pattern)
 
-    def _pattern_near(self, start: Bools, tick: Tick, persist: bool = True) -> list[bool] | None:
+    def _pattern_near(
+        self, start: Bools, tick: Tick, persist: bool, is_swept: bool
+    ) -> list[bool] | None:
         assumptions, at_x = np.where(start, *self._signed).tolist()
         self._solver.prefer(at_x + self._unchanged)
         try:
@@ -106,13 +108,13 @@ class Incremental:
         except TooHard:
             if not persist or at_x == self._too_hard:
                 raise
-            solution = self._solve_hard(start, at_x, tick)
+            if not is_swept and self._sweep is not None and self._far_rows(start[None], tick)[0]:
+                return None
+            solution = self._solve_afresh(at_x, tick)
         return None if solution is None else [solution[place] > 0 for place in self._places]
 
-    def _solve_hard(self, start: Bools, at_x: list[int], tick: Tick) -> list[int] | None:
-        """Try a sweep, and then a solver for this ball alone."""
-        if self._sweep is not None and self._far_rows(start[None], tick)[0]:
-            return None
+    def _solve_afresh(self, at_x: list[int], tick: Tick) -> list[int] | None:
+        """Try a solver for this ball alone."""
         if self._atoms_are_bits:
             with suppress(TooHard):
                 return self._solver_at(np.array(at_x), tick).solve(tick, (), _OWN_CONFLICTS)
