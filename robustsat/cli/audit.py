@@ -16,11 +16,11 @@ from robustsat.cli.job import Job, ProofFolder
 from robustsat.cli.journal import open_journal
 from robustsat.cli.outputs import STANDARD_OUTPUT, check_outputs, writing
 from robustsat.cli.results import ResultFiles, point_field
-from robustsat.cli.tables import TableFile, with_records
 from robustsat.cli.terminal import Exit, note, progress, say
-from robustsat.cli.threat_file import StatedThreat
 from robustsat.engines.interface import VULNERABLE
 from robustsat.errors import InputError
+from robustsat.inputs.tables import TableFile, with_records
+from robustsat.inputs.threat_file import StatedThreat
 from robustsat.models.probability import thresholds_of
 from robustsat.query import shared_columns
 from robustsat.verify import Audit, Auditor

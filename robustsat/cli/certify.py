@@ -12,19 +12,19 @@ from typing import Any
 import click
 
 from robustsat.cli import options
-from robustsat.cli.names import Names
 from robustsat.cli.outputs import STANDARD_OUTPUT, check_outputs, to_json, writing
-from robustsat.cli.tables import with_records
 from robustsat.cli.terminal import Exit, note, say
-from robustsat.cli.threat_file import StatedThreat
-from robustsat.cli.values import (
+from robustsat.errors import InputError, abbreviate
+from robustsat.inputs.names import Names
+from robustsat.inputs.tables import with_records
+from robustsat.inputs.threat_file import StatedThreat
+from robustsat.inputs.values import (
     are_booleans,
     category_reader,
     number_reader,
     read_argument,
     read_label,
 )
-from robustsat.errors import InputError, abbreviate
 from robustsat.models import Ensemble
 from robustsat.models.probability import thresholds_of
 from robustsat.query import shared_columns

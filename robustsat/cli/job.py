@@ -14,9 +14,9 @@ import numpy as np
 from robustsat.arrays import Ints
 from robustsat.cli.journal import Decided, Journal, Version1
 from robustsat.cli.outputs import check_folder
-from robustsat.cli.tables import Chunk, TableFile
 from robustsat.cli.terminal import uninterrupted
 from robustsat.engines.interface import ROBUST, VULNERABLE
+from robustsat.inputs.tables import Chunk, TableFile
 from robustsat.query import Model, as_loaded
 from robustsat.spec.columns import BadCell, Rows
 from robustsat.spec.dtypes import FLOAT64

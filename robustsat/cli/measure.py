@@ -16,11 +16,11 @@ from robustsat import verify
 from robustsat.cli import options
 from robustsat.cli.outputs import check_outputs
 from robustsat.cli.results import Fields, ResultFiles, point_field
-from robustsat.cli.tables import TableFile, with_records
 from robustsat.cli.terminal import Exit, note, progress, uninterrupted
-from robustsat.cli.threat_file import StatedThreat
-from robustsat.cli.values import read_label
 from robustsat.errors import InputError
+from robustsat.inputs.tables import TableFile, with_records
+from robustsat.inputs.threat_file import StatedThreat
+from robustsat.inputs.values import read_label
 from robustsat.models.probability import probability_of, thresholds_of
 from robustsat.query import shared_columns
 from robustsat.spec.columns import Columns, Rows

@@ -7,22 +7,18 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, wraps
+from functools import wraps
 from inspect import signature
 from pathlib import Path
 from typing import Any
 
 import click
 
-from robustsat.cli.names import Names
 from robustsat.cli.terminal import note
-from robustsat.cli.threat_file import StatedThreat, read_threat
-from robustsat.cli.values import read_label
-from robustsat.errors import InputError, abbreviate, require
-from robustsat.models import load
-from robustsat.models.mlflow_folder import model_file
-from robustsat.query import Aim, Model, aligned, shared_columns
-from robustsat.spec.dtypes import RowType, by_column
+from robustsat.errors import InputError, require
+from robustsat.inputs.models import Models
+from robustsat.inputs.reading import Reading
+from robustsat.inputs.threat_file import StatedThreat, read_threat
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -65,87 +61,6 @@ def _group(name: str, build: Callable[..., Any], *options: Decorator) -> Decorat
         return decorated
 
     return decorate
-
-
-@dataclass(frozen=True)
-class Models:
-    """Loaded on first use, so that a bad output path is reported before a long load."""
-
-    model_path: Path
-    allow_pickle: bool
-    base_margin: float | None
-    objective: str | None
-    n_features: int | None
-    feature_names: str | None
-    float_columns: bool
-    missing: float | None
-    threshold: float | None = None
-    target_threshold: float | None = None
-    dtype: str | None = None
-    target_path: Path | None = None
-
-    @cached_property
-    def model(self) -> Model:
-        return load(
-            self.model_path, allow_pickle=self.allow_pickle, base_margin=self.base_margin,
-            objective=self.objective, n_features=self.n_features,
-            feature_names=self.feature_names.split(",") if self.feature_names else None,
-            float_columns=self.float_columns or None, missing=self.missing,
-            threshold=self.threshold,
-        )  # fmt: skip
-
-    @cached_property
-    def target(self) -> Model | None:
-        if self.target_path:
-            threshold = self.target_threshold
-            return load(self.target_path, allow_pickle=self.allow_pickle, threshold=threshold)
-        if self.target_threshold is not None:
-            raise InputError("got --target-threshold; expected --target with it")
-        return None
-
-    def for_rows(self, found: RowType, names: list[str]) -> tuple[Model, Model | None]:
-        """The model and the target, for rows of the type that was found, as --dtype amends it."""
-        model, target = aligned(self.model, self.target)
-        dtype = self.row_type(found, names)
-        return model.for_rows(dtype), target and target.for_rows(dtype)
-
-    def row_type(self, found: RowType, names: list[str]) -> RowType:
-        columns = shared_columns(self.model, self.target)
-        return columns.stated_type(_amended(found, self.dtype, names) if self.dtype else found)
-
-    @property
-    def paths(self) -> list[Path | None]:
-        return [path and Path(model_file(path)) for path in (self.model_path, self.target_path)]
-
-    def label(self, text: str | None, option: str) -> Any:
-        """The class that an option spells, if it was given."""
-        if text is not None and self.model.classes is None:
-            raise InputError(f"got {option} for a regressor; expected a classifier")
-        return None if text is None else read_label(text, self.model.classes, option)
-
-    def aim(self, into: tuple[str, ...], attackers: tuple[str, ...] = ()) -> Aim:
-        """The labels that --into and --attackers spell."""
-
-        def labels(texts: tuple[str, ...], option: str) -> list[Any] | None:
-            return [self.label(text, option) for text in texts] or None
-
-        given = labels(into, "--into"), labels(attackers, "--attackers")
-        return Aim.of(self.model, self.target, *given)
-
-    def refuse_label_with_target(self, label: str | None) -> None:
-        if label is not None and self.target_path:
-            raise InputError("got both --label and --target; expected at most one of them")
-
-
-def _amended(found: RowType, stated: str, names: list[str]) -> Any:
-    kinds, known = list(by_column(found, len(names))), Names(names)
-    if "=" not in stated:
-        return [kind if kind == "bool" else stated for kind in kinds] if "bool" in kinds else stated
-    for name, _, kind in (entry.rpartition("=") for entry in stated.split(",")):
-        if len(positions := known.find(name)) != 1:
-            raise InputError(f"got {name!r} in --dtype; expected one of {abbreviate(names)}")
-        kinds[positions[0]] = kind.strip()
-    return kinds
 
 
 _LOADING = (
@@ -268,21 +183,6 @@ json_output = click.option("--json", "json_path", type=OUTPUT, metavar="FILE",
                            help="Write the results as JSON; - is standard output.")  # fmt: skip
 csv_output = click.option("--csv", "csv_path", type=OUTPUT, metavar="FILE",
                           help="Write the results as CSV; - is standard output.")  # fmt: skip
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What the user said about a table. None leaves the choice to the file."""
-
-    label: str | None = None
-    ignore: tuple[str, ...] = ()
-    format: str | None = None
-    header: bool | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    sheet: str | None = None
-    first_index: int | None = None
-    absent: str | None = None
 
 
 def _decimal_mark(context: Any, parameter: Any, word: str | None) -> str | None:

@@ -11,10 +11,10 @@ import click
 from robustsat import verify
 from robustsat.cli import options
 from robustsat.cli.outputs import STANDARD_OUTPUT, check_outputs, to_json, writing
-from robustsat.cli.tables import TableFile, with_records
 from robustsat.cli.terminal import Exit, note, say
-from robustsat.cli.threat_file import StatedThreat, matcher
 from robustsat.errors import InputError
+from robustsat.inputs.tables import TableFile, with_records
+from robustsat.inputs.threat_file import StatedThreat, matcher
 from robustsat.proofs.property_claim import PropertyStatement
 from robustsat.query import shared_columns
 from robustsat.spec.columns import Columns, Rows

@@ -13,10 +13,10 @@ from robustsat import verify
 from robustsat.cli import options
 from robustsat.cli.outputs import STANDARD_OUTPUT, check_outputs, writing
 from robustsat.cli.results import Fields, ResultFiles
-from robustsat.cli.tables import with_records
 from robustsat.cli.terminal import Exit, say
-from robustsat.cli.threat_file import StatedThreat, matcher
 from robustsat.errors import InputError, require
+from robustsat.inputs.tables import with_records
+from robustsat.inputs.threat_file import StatedThreat, matcher
 from robustsat.proofs.property_claim import PropertyStatement
 from robustsat.spec.dtypes import FLOAT64
 from robustsat.verify.rulings import figure_size

@@ -12,13 +12,13 @@ import numpy as np
 import pyarrow as pa
 
 from robustsat.cli import options
-from robustsat.cli.names import fold
 from robustsat.cli.outputs import check_outputs
-from robustsat.cli.tables import TableFile, with_records
 from robustsat.cli.terminal import note, say
-from robustsat.cli.threat_file import StatedThreat
-from robustsat.cli.values import is_missing, read_label, read_number
 from robustsat.errors import InputError, abbreviate
+from robustsat.inputs.names import fold
+from robustsat.inputs.tables import TableFile, with_records
+from robustsat.inputs.threat_file import StatedThreat
+from robustsat.inputs.values import is_missing, read_label, read_number
 from robustsat.spec.columns import BadCell, Columns
 from robustsat.spec.dtypes import by_column
 

@@ -14,7 +14,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import robustsat as rs
-from robustsat.cli.tables import source
+from robustsat.inputs.tables import source
 from tests.cli.conftest import NAMES, read_results
 
 AUDIT = "audit model.json data.csv --label risk"

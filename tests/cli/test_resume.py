@@ -15,7 +15,7 @@ import pytest
 import robustsat as rs
 from robustsat.cli.journal import Decided, open_journal
 from robustsat.cli.results import ResultFiles
-from robustsat.cli.tables import source
+from robustsat.inputs.tables import source
 from robustsat.verify import Auditor
 from tests.cli.conftest import NAMES
 

@@ -12,11 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from robustsat.cli.options import Reading
-from robustsat.cli.tables import TableFile, source, text
-from robustsat.cli.tables.cells import read_cells
-from robustsat.cli.tables.layout import Shape
-from robustsat.cli.values import number_reader, read_number
 from robustsat.errors import InputError, LimitExceeded
+from robustsat.inputs.tables import TableFile, source, text
+from robustsat.inputs.tables.cells import read_cells
+from robustsat.inputs.tables.layout import Shape
+from robustsat.inputs.values import number_reader, read_number
 from robustsat.spec.categories import Categories
 from robustsat.spec.columns import Columns
 
@@ -255,7 +255,7 @@ def test_numbers_read_directly_are_those_read_as_text(read, monkeypatch, cell, r
 
     directly = outcome()
     monkeypatch.setattr(
-        "robustsat.cli.tables.read_numbers",
+        "robustsat.inputs.tables.read_numbers",
         lambda column, name, decimal: read_cells(column, name, number_reader(decimal), float),
     )
     assert directly == outcome()
@@ -301,7 +301,7 @@ def test_rarer_parquet_types(read, column):
 
 @pytest.mark.parametrize("limit", ["MAX_CELLS", "MAX_FILE_BYTES"])
 def test_a_workbook_past_a_limit_is_refused(read, monkeypatch, limit):
-    monkeypatch.setattr(f"robustsat.cli.tables.sheets.{limit}", 5)
+    monkeypatch.setattr(f"robustsat.inputs.tables.sheets.{limit}", 5)
     with pytest.raises(LimitExceeded, match="limit of 5"):
         read(workbook(data=X), name="t.xlsx")
 

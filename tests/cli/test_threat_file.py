@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import robustsat as rs
-from robustsat.cli.threat_file import read_threat
+from robustsat.inputs.threat_file import read_threat
 from robustsat.spec.columns import Columns
 from robustsat.spec.space import Space
 from tests.cli.conftest import NAMES

@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from robustsat.cli.names import Names
-from robustsat.cli.options import Reading
-from robustsat.cli.tables.source import Expected, Source
-from robustsat.cli.tables.text import HEAD_ROWS, Record, from_records, is_blank
 from robustsat.errors import InputError, LimitExceeded, abbreviate
 from robustsat.files import MAX_FILE_BYTES
+from robustsat.inputs.names import Names
+from robustsat.inputs.reading import Reading
+from robustsat.inputs.tables.source import Expected, Source
+from robustsat.inputs.tables.text import HEAD_ROWS, Record, from_records, is_blank
 
 MAX_CELLS = 20_000_000
 Sheet = dict[int, list[str]]  # the rows that are not blank, by their number in the sheet

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from robustsat.cli.names import Names
 from robustsat.errors import InputError, abbreviate
 from robustsat.files import read_bytes
+from robustsat.inputs.names import Names
 from robustsat.spec.columns import Columns
 from robustsat.spec.space import Space
 from robustsat.spec.threats import NORMS, Budgeted, Domain, Linf, Threat

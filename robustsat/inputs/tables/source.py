@@ -9,8 +9,8 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from robustsat.cli.names import fold
-from robustsat.cli.values import is_number
+from robustsat.inputs.names import fold
+from robustsat.inputs.values import is_number
 from robustsat.spec.dtypes import RowType
 
 BLOCK_CELLS = 2**20

@@ -12,19 +12,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustsat.cli.options import Models, Reading
-from robustsat.cli.tables import arrays, sheets, text
-from robustsat.cli.tables.cells import (
+from robustsat.errors import InputError
+from robustsat.inputs.models import Models
+from robustsat.inputs.reading import Reading
+from robustsat.inputs.tables import arrays, sheets, text
+from robustsat.inputs.tables.cells import (
     find_categories,
     find_decimal,
     read_cells,
     read_numbers,
     texts_of,
 )
-from robustsat.cli.tables.layout import Shape, expect, lay_out
-from robustsat.cli.threat_file import StatedThreat, matcher
-from robustsat.cli.values import are_booleans, category_reader, class_reader
-from robustsat.errors import InputError
+from robustsat.inputs.tables.layout import Shape, expect, lay_out
+from robustsat.inputs.threat_file import StatedThreat, matcher
+from robustsat.inputs.values import are_booleans, category_reader, class_reader
 from robustsat.query import shared_columns
 from robustsat.spec.columns import BadCell
 from robustsat.spec.dtypes import OBJECT, RowType, by_column, frame_type

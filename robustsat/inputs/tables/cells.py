@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from robustsat.arrays import Floats
-from robustsat.cli.values import NUMBER, is_missing, is_number, number_reader
+from robustsat.inputs.values import NUMBER, is_missing, is_number, number_reader
 from robustsat.spec.categories import Categories
 from robustsat.spec.columns import BadCell
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from robustsat.cli.names import Names, fold
-from robustsat.cli.options import Reading
-from robustsat.cli.tables.source import Expected, Source
 from robustsat.errors import InputError, abbreviate
+from robustsat.inputs.names import Names, fold
+from robustsat.inputs.reading import Reading
+from robustsat.inputs.tables.source import Expected, Source
 from robustsat.spec.columns import Columns
 
 

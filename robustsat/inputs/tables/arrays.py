@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from robustsat.cli.options import Reading
-from robustsat.cli.tables.source import Expected, Source, open_file, rows_per_block
 from robustsat.errors import InputError, LimitExceeded
+from robustsat.inputs.reading import Reading
+from robustsat.inputs.tables.source import Expected, Source, open_file, rows_per_block
 from robustsat.spec.dtypes import FLOAT64, OBJECT, PLAIN_NAMES, type_name
 
 MAX_LIBSVM_FEATURES = 100_000

@@ -11,8 +11,8 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from robustsat.cli.names import Names
 from robustsat.errors import InputError, abbreviate
+from robustsat.inputs.names import Names
 from robustsat.spec.categories import Categories
 
 # A whole part whose thousands may be grouped, by the mark that is not the decimal one or a space.

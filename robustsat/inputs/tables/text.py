@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from robustsat.cli.options import Reading
-from robustsat.cli.tables.source import Expected, Source, open_file, rows_per_block
 from robustsat.errors import InputError, LimitExceeded
+from robustsat.inputs.reading import Reading
+from robustsat.inputs.tables.source import Expected, Source, open_file, rows_per_block
 
 HEAD_ROWS = 50
 MAX_LINE = 2**22

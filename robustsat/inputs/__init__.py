@@ -1,0 +1,1 @@
+"""What people state in files and options: tables, threats, and how to load their models."""
