@@ -7,19 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from robustsat.arrays import Bools, Floats
 from robustsat.errors import InvalidProof
-from robustsat.models.ensemble import Ensemble
-from robustsat.models.gaps import fixed_point_of
-from robustsat.models.goals import Goal
-from robustsat.models.recode import recode
 from robustsat.models.stumps import as_ensemble, is_sum_of_trees
-from robustsat.models.trees import LEAF, JointTrees, Trees
+from robustsat.proofs.forest import Forest
 from robustsat.proofs.nodes import Bound, CellGrid, Gains, Multipliers, SearchNode
-from robustsat.query import Query
-from robustsat.query.violations import Case, Event, Wins
+from robustsat.query import Model, Query
+from robustsat.query.violations import Case, Wins
+from robustsat.spec.space import Space
 
 CHILDREN = {"closed": 0, "settled": 0, "again": 1, "below": 2, "above": 2}
+_CLOSED_AT_ONCE = {"all_trees": False, "steps": [{"then": "closed"}]}
 WHOLE_WEIGHT = 1024  # the weight that stands for 1
 
 
@@ -37,70 +34,56 @@ class _Sum(NamedTuple):
     need: int
 
 
-_CLOSED_AT_ONCE = ProofStep("closed", -1, 0, [], [], [])
+class SearchChecker:
+    """Prepared once for some models and a space."""
 
+    def __init__(self, models: tuple[Model, ...], space: Space) -> None:
+        if not all(map(is_sum_of_trees, models)):
+            raise InvalidProof("a search proof is about tree models")
+        self.forest = Forest(list(map(as_ensemble, models)), space)
+        trees = self.forest.trees
+        self._tree_of_cut = np.repeat(self.forest.tree_of_node, np.diff(trees.cut_start))
 
-def check(query: Query, evidence: Any) -> None:
-    """Raise InvalidProof unless `evidence` shows that the query's row has no witness."""
-    models = [as_ensemble(model) for model in query.models if is_sum_of_trees(model)]
-    cases = query.violation.cases(0)
-    if len(models) < len(query.models):
-        raise InvalidProof("a search proof is about tree models")
-    checker = _Checker(query, models)
-    refutations = evidence.get("goals") if isinstance(evidence, dict) else None
-    if not isinstance(refutations, list) or len(refutations) != len(cases):
-        raise InvalidProof(f"expected a list of {len(cases)} goals")
-    for number, (case, refutation) in enumerate(zip(cases, refutations, strict=True)):
-        steps = _parse_steps(refutation, len(checker.trees.cuts), len(case))
-        checker.refute(case, steps, refutation.get("all_trees") is True, f"of goal {number}")
+    def check(self, query: Query, row: int, evidence: Any, out_of_reach: list[bool]) -> None:
+        """Raise InvalidProof unless `evidence` shows that this row has no witness.
 
+        `out_of_reach` is the row's entry in `Forest.out_of_reach`.
+        """
+        refutations = evidence.get("goals") if isinstance(evidence, dict) else None
+        if not isinstance(refutations, list) or len(refutations) != len(out_of_reach):
+            raise InvalidProof(f"expected a list of {len(out_of_reach)} goals")
+        for number, refutation in enumerate(refutations):
+            if not (out_of_reach[number] and refutation == _CLOSED_AT_ONCE):
+                self._refute(query.at([row]), number, refutation)
 
-class _Checker:
-    def __init__(self, query: Query, models: list[Ensemble]) -> None:
-        self.query, self.models, region = query, models, query.region
-        self.joint = JointTrees.of(*(model.trees for model in models))
-        self.trees = recode(self.joint.trees, region.space)
-        self.fixed = list(map(fixed_point_of, models))
-        self.tree_of_cut = np.repeat(self.trees.tree_of_node(), np.diff(self.trees.cut_start))
-        reached = _reached_nodes(self.trees, region.low[0], region.high[0])
-        self.reached_leaves = reached & (self.trees.feature == LEAF)
-        self.reached_cuts = np.flatnonzero(np.repeat(reached, np.diff(self.trees.cut_start)))
-
-    def refute(self, case: Case, steps: list[ProofStep], all_trees: bool, where: str) -> None:
-        if steps == [_CLOSED_AT_ONCE] and any(map(self._is_out_of_reach, map(self._goal, case))):
-            return
-        goals = list(map(self._goal, case))
+    def _refute(self, query: Query, number: int, refutation: Any) -> None:
+        case, where, forest = query.violation.cases(0)[number], f"of goal {number}", self.forest
+        steps = _parse_steps(refutation, len(forest.trees.cuts), len(case))
+        goals, nodes = list(map(forest.goal, case)), forest.walker.nodes(query.region)
+        is_reached = np.bincount(nodes, minlength=len(forest.trees.feature)) > 0
         sums = [_Sum(goal.gain.tolist(), goal.need.item()) for goal in goals]
         named = [cut for step in steps for cut in (*step.cuts, step.cut) if cut >= 0]
-        cuts = {*self.reached_cuts.tolist(), *named}
-        grid = CellGrid(self.trees, self.query.region, cuts)
-        all_trees = all_trees or len(goals) != 1 or len(self.models) > 1
-        trees = range(len(self.trees.roots)) if all_trees else goals[0].trees.tolist()
+        cuts = {
+            *np.flatnonzero(is_reached.repeat(np.diff(forest.trees.cut_start))).tolist(),
+            *named,
+        }
+        grid = CellGrid(forest.trees, query.region, cuts)
+        all_trees = refutation.get("all_trees") is True or len(goals) != 1 or len(query.models) > 1
+        trees = range(len(forest.trees.roots)) if all_trees else goals[0].trees.tolist()
         pending: list[SearchNode | None] = [
             SearchNode(grid, grid.everything, {tree: grid.leaves(tree) for tree in trees})
         ]
-        for number, step in enumerate(steps):
+        for position, step in enumerate(steps):
             region = pending.pop()
             region = region and region.consistent()
             if region and step.then == "settled":
-                if not self._rules_out(region, case):
-                    raise InvalidProof(f"step {number} {where} is not settled")
+                if not self._rules_out(region, query, case):
+                    raise InvalidProof(f"step {position} {where} is not settled")
             elif region:
                 region = self._bounded(region, sums, step)
                 if region and step.then == "closed":
-                    raise InvalidProof(f"the bound of step {number} {where} is too weak")
+                    raise InvalidProof(f"the bound of step {position} {where} is too weak")
             pending += _children(region, step)
-
-    def _goal(self, event: Event) -> Goal:
-        goal, model = event.goal(self.fixed[event.model]), event.model
-        trees = goal.trees + self.joint.first_tree[model]
-        return goal._replace(trees=trees, gain=self.joint.spread(model, goal.gain))
-
-    def _is_out_of_reach(self, goal: Goal) -> bool:
-        """By the best leaves: a bound that needs no cells. It is all that most proofs rely on."""
-        gains = np.where(self.reached_leaves, goal.gain, np.iinfo(np.int64).min)
-        best = np.maximum.reduceat(gains, self.trees.roots)[goal.trees]
-        return sum(best.tolist()) < goal.need.item()
 
     def _bounded(self, region: SearchNode, sums: list[_Sum], step: ProofStep) -> SearchNode | None:
         """What the step's bound leaves. Without weights, each goal is bounded on its own."""
@@ -116,27 +99,27 @@ class _Checker:
 
     def _multipliers(self, step: ProofStep, grid: CellGrid, scale: int) -> Multipliers:
         multipliers: Multipliers = defaultdict(lambda: defaultdict(int))
-        owners = self.tree_of_cut[step.cuts].tolist()
+        owners = self._tree_of_cut[step.cuts].tolist()
         for cut, tree, jump in zip(step.cuts, owners, step.jumps, strict=True):
             variable, cell = grid.cell_above(cut)
             multipliers[tree, variable][cell] += scale * jump
         return multipliers
 
-    def _rules_out(self, region: SearchNode, case: Case) -> bool:
+    def _rules_out(self, region: SearchNode, query: Query, case: Case) -> bool:
         """Is there just one way left to add up the leaves, and is that no violation?"""
-        totals = []
-        for model, first_node, first_tree in zip(self.models, *self.joint[1:], strict=False):
+        totals, forest = [], self.forest
+        for model, first_node, first_tree in zip(forest.models, *forest.joint[1:], strict=False):
             trees = [tree for tree in region.leaves if 0 <= tree - first_tree < len(model.output)]
             live = [[leaf.node - first_node for leaf in region.leaves[tree]] for tree in trees]
             if any((model.values[nodes] != model.values[nodes[0]]).any() for nodes in live):
                 return False
             leaves = np.array([nodes[0] for nodes in live], np.intp)
             totals.append(model.sums_of_leaves(np.array(trees, np.intp) - first_tree, leaves))
-        if len(region.leaves) < len(self.trees.roots):  # only the two classes' sums are whole
-            (event,), (fixed,), (sums,) = case, self.fixed, totals
+        if len(region.leaves) < len(forest.trees.roots):  # only the two classes' sums are whole
+            (event,), (fixed,), (sums,) = case, forest.fixed, totals
             return isinstance(event, Wins) and fixed.trails(sums, event.rival, event.label)
-        decisions = [m.rule.apply(sums[None]) for m, sums in zip(self.models, totals, strict=True)]
-        return not self.query.violation.holds(decisions)[0]
+        decisions = [m.rule.apply(s[None]) for m, s in zip(forest.models, totals, strict=True)]
+        return not query.violation.holds(decisions)[0]
 
 
 def _weighted(region: SearchNode, sums: list[_Sum], weights: list[int]) -> _Sum:
@@ -153,20 +136,6 @@ def _children(region: SearchNode | None, step: ProofStep) -> list[SearchNode | N
         return [region] * CHILDREN[step.then]
     upper_first = step.then == "above"
     return [region.side(step.cut, not upper_first), region.side(step.cut, upper_first)]
-
-
-def _reached_nodes(trees: Trees, low: Floats, high: Floats) -> Bools:
-    """The nodes that the box may reach. Only plain splits are ever ruled out."""
-    reached, nodes = np.zeros(len(trees.feature), dtype=bool), trees.roots
-    counts, firsts = np.diff(trees.cut_start), np.append(trees.cuts, np.nan)[trees.cut_start[:-1]]
-    cut = np.where(counts == 1, firsts, np.nan)
-    while len(nodes):
-        reached[nodes] = True
-        nodes = nodes[trees.feature[nodes] != LEAF]
-        variables = trees.feature[nodes]
-        only_right, only_left = low[variables] > cut[nodes], high[variables] <= cut[nodes]
-        nodes = np.concatenate([trees.left[nodes[~only_right]], trees.right[nodes[~only_left]]])
-    return reached
 
 
 def _parse_steps(refutation: Any, cut_count: int, goals: int) -> list[ProofStep]:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
+import orjson
 
 from robustsat.arrays import Bools, Ints
 from robustsat.engines.interface import VULNERABLE, Limits
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 class Audit(AuditResult):
     """The answers for many rows. In a notebook they show as a report."""
 
+    proofs: RowProofs
+
     def _repr_html_(self) -> str:
         from robustsat.verify.report import audit_html
 
@@ -39,7 +42,7 @@ class Batch(NamedTuple):
     rows: Ints  # their positions in X, rising
     status: np.ndarray  # int8 values of Status
     counterexamples: np.ndarray  # one for each of rows[status == VULNERABLE]
-    proofs: Mapping[int, Proof]  # by position in X
+    proofs: RowProofs  # by position in X
     labels: np.ndarray | None  # what each row was held to; None against a target
 
 
@@ -114,7 +117,7 @@ class Auditor:
         verifier, attacked = self._verifier, answers.rows[answers.status == VULNERABLE]
         counterexamples = verifier.decode(answers.witnesses, rows, attacked)
         verifier.replay(counterexamples, labels[attacked], self.tolerance, self.aim)
-        proofs = _Proofs(verifier, question, answers.evidence)
+        proofs = RowProofs(verifier, question, answers.evidence)
         held_to = verifier.decode_labels(labels[answers.rows])
         return Batch(answers.rows, answers.status, counterexamples, proofs, held_to)
 
@@ -155,7 +158,7 @@ def audit(
         return auditor.audit(X, y)
 
 
-class _Proofs(Mapping[int, "Proof"]):
+class RowProofs(Mapping[int, "Proof"]):
     """The proof of each robust row, put together when it is asked for."""
 
     def __init__(self, verifier: Verifier, question: Question, evidence: dict[int, Any]) -> None:
@@ -170,3 +173,12 @@ class _Proofs(Mapping[int, "Proof"]):
 
     def __len__(self) -> int:
         return len(self._evidence)
+
+    def parts(self) -> dict[int, bytes]:
+        """For each row, rising: its proof's `engine` and `evidence`, as one line of JSON."""
+        distinct = {id(evidence): evidence for evidence in self._evidence.values()}
+        lines = {
+            key: orjson.dumps({"engine": evidence.engine, "evidence": evidence.to_json()})
+            for key, evidence in distinct.items()
+        }
+        return {row: lines[id(self._evidence[row])] for row in self}

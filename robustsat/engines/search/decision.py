@@ -23,7 +23,7 @@ from robustsat.engines.search import kernel
 from robustsat.engines.search.driver import Candidates, Driver
 from robustsat.engines.search.forest import Records
 from robustsat.engines.search.prepared import Prepared
-from robustsat.engines.search.proof_log import BranchTree, SearchEvidence
+from robustsat.engines.search.proof_log import BranchTree, SearchEvidence, close_at_once
 from robustsat.engines.search.workspace import CLOSED, FOUND
 from robustsat.query import Query
 from robustsat.query.violations import Cases, Group, Passes, Wins
@@ -49,9 +49,8 @@ class Decision:
         self._driver = Driver(
             prepared, variables, query.region, self._results.witnesses, limits, query.ruled_out
         )
-        self._unrefuted = np.full(
-            len(query.region.radii), -1
-        )  # how many cases; -1 until they are listed
+        self._cases = np.full(len(query.region.radii), -1)  # how many; -1 until they are listed
+        self._unrefuted = self._cases.copy()
         self._open: dict[int, list[_OpenJob]] = defaultdict(list)
         self._trees: dict[int, dict[int, BranchTree]] = defaultdict(dict)
 
@@ -60,7 +59,7 @@ class Decision:
         whole = Deadline(limits, len(unrefuted) * limits.seconds + GRACE_SECONDS)
         with suppress(OutOfTime):
             for group in self._query.violation.groups():
-                unrefuted[group.rows] = len(group.cases.listed)
+                self._cases[group.rows] = unrefuted[group.rows] = len(group.cases.listed)
                 self._screen(group, whole)
         for row, jobs in self._open.items():
             with suppress(OutOfTime):
@@ -69,9 +68,18 @@ class Decision:
                     if results.status[row] == UNKNOWN:
                         self._search(each, deadline)
         results.status[is_refuted := unrefuted == 0] = ROBUST
-        for row in is_refuted.nonzero()[0].tolist() if limits.proof else ():
-            results.evidence[row] = SearchEvidence(self._trees[row])
+        if limits.proof:
+            results.evidence.update(self._evidence(is_refuted.nonzero()[0]))
         return results
+
+    def _evidence(self, rows: Ints) -> dict[int, SearchEvidence]:
+        """Rows whose cases all closed at once share one object."""
+        counts, trees = self._cases[rows].tolist(), self._trees
+        shared = {count: SearchEvidence(count, {}) for count in set(counts)}
+        return {
+            row: SearchEvidence(count, trees[row]) if row in trees else shared[count]
+            for row, count in zip(rows.tolist(), counts, strict=True)
+        }
 
     def _screen(self, group: Group, deadline: Deadline) -> None:
         """Settle the easy jobs, and keep the others for later."""
@@ -101,11 +109,12 @@ class Decision:
             column["need"] = fixed_point.output_goal(limits[:, case], event.rising).need
 
     def _keep_logs(self, jobs: Records) -> None:
-        log, start = self._driver.log[: jobs["end"][-1]].copy(), 0
-        for row, case, outcome, end in jobs[["row", "case", "outcome", "end"]].tolist():
-            if outcome == CLOSED:
-                self._trees[row][case] = BranchTree([log[start:end]])
-            start = end
+        log, ends = self._driver.log, jobs["end"]
+        starts = np.append(0, ends[:-1])
+        kept = (jobs["outcome"] == CLOSED) & ~close_at_once(log, starts, ends)
+        columns = (column[kept].tolist() for column in (jobs["row"], jobs["case"], starts, ends))
+        for row, case, start, end in zip(*columns, strict=True):
+            self._trees[row][case] = BranchTree([log[start:end].copy()])
 
     def _review(self, jobs: Records, cases: Cases, first: int, count: int) -> None:
         """Count the closed jobs, replay the candidates, and keep the open rows' other jobs."""

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from robustsat.arrays import Ints
+from robustsat.arrays import Bools, Ints
 from robustsat.engines.search.forest import PackedForest, Records
 from robustsat.engines.search.workspace import ALIVE, FactorGraph
 from robustsat.jit import subkernel
@@ -76,13 +76,26 @@ class BranchTree(NamedTuple):
         return {"all_trees": self.all_trees, "steps": steps}
 
 
-@dataclass
+_CLOSED_STEP = np.array([[0, 0], [THEN_CLOSED, -1]])
+_CLOSED_AT_ONCE = BranchTree([_CLOSED_STEP])
+
+
+def close_at_once(log: Ints, starts: Ints, ends: Ints) -> Bools:
+    """Which of these pieces of a log are a single step, which closes with no multiplier?"""
+    found: Bools = ends - starts == _HEADER
+    steps = log[starts[found, None] + np.arange(_HEADER)]
+    found[found] = (steps == _CLOSED_STEP).all(axis=(1, 2))
+    return found
+
+
+@dataclass(frozen=True)
 class SearchEvidence:
-    trees: dict[int, BranchTree]  # by case
+    cases: int
+    trees: dict[int, BranchTree]  # of the cases that did not close at once
     engine = "search"
 
     def to_json(self) -> dict[str, Any]:
-        return {"goals": [self.trees[case].to_json() for case in sorted(self.trees)]}
+        return {"goals": [self.trees.get(k, _CLOSED_AT_ONCE).to_json() for k in range(self.cases)]}
 
 
 def _steps(log: Ints) -> Iterator[dict[str, Any]]:
