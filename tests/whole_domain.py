@@ -18,6 +18,7 @@ from robustsat.models.rules import Affine, Mean
 from robustsat.models.scores import kind_of_score
 from robustsat.query.obligations import GapObligation, LabelObligation
 from robustsat.verify import prover
+from robustsat.verify.confirm import confirm_violation, records_to_json
 from tests import subjects
 from tests.domains import random_domain, stated_domain
 from tests.oracle import Oracle, down, up
@@ -197,6 +198,7 @@ class Inquiry:
             records = self._valid(found.counterexample, claim.allows)
             assert claim.breaks(*claim.outcome(records)), f"{records} do not violate it"
             self._check_outcomes(claim, records, found.outcomes)
+            self._check_confirmed(found)
             if self._some_row_will_do(claim, outcomes):
                 is_near = [np.array_equal(z, x, equal_nan=True) for z in records for x in self.near]
                 assert any(is_near), f"{records} are not among the rows"
@@ -207,6 +209,13 @@ class Inquiry:
                 rs.check_proof(path, self.model, target=self.subject.target)
             self.counts["proofs of properties"] += 1
         self.counts[f"{type(claim.stated).__name__} {found.verdict} by {engine}"] += 1
+
+    def _check_confirmed(self, found):
+        stored = json.loads(json.dumps(records_to_json(found), allow_nan=False))
+        again = confirm_violation(found.assertion, stored)
+        assert again.outcomes.tolist() == found.outcomes.tolist(), f"{again} is not {found}"
+        rows = ([*map(self.subject.oracle_row, each.counterexample)] for each in (found, again))
+        assert np.array_equal(*rows, equal_nan=True), f"{again} is not {found}"
 
     def _check_outcomes(self, claim, records, shown):
         real = claim.outcome(records)

@@ -120,7 +120,7 @@ class Statement(NamedTuple):
         elif model.classes is None:
             violation = Outside(_limits(claim["outputs"])[None])
         else:
-            violation = _wrong_labels(claim, model, _row(claim["x"], columns))
+            violation = _wrong_labels(claim, model, row_from_json(claim["x"], columns))
         threat = threat if version > 1 else _as_version_1_took_it(threat, columns)
         space = Space.of(threat, columns)
         for key, found in (("columns", columns.names), ("fixed", space.fixed)):
@@ -128,7 +128,7 @@ class Statement(NamedTuple):
                 raise InvalidProof(
                     f"the claim has {key}={claim[key]!r:.200}; expected {listed(found)!r:.200}"
                 )
-        region = Balls.around(space, space.encode(_row(claim["x"], columns)[None]))
+        region = Balls.around(space, space.encode(row_from_json(claim["x"], columns)[None]))
         return cls(Query((model, target) if target else (model,), region, violation), threat)
 
 
@@ -232,7 +232,7 @@ def position_of(name: Any, values: Sequence[Any], what: str, allows_unseen: bool
     raise InvalidProof(f"got {name!r:.60} as {what}; expected one of {abbreviate(values)}")
 
 
-def _row(cells: Any, columns: Columns) -> Floats:
+def row_from_json(cells: Any, columns: Columns) -> Floats:
     if isinstance(cells, list) and len(cells) == len(columns):
         cells = list(cells)
         for column, known in columns.categories.items():

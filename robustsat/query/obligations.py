@@ -43,12 +43,21 @@ class Obligation(ABC):
     reads: tuple[int, ...]  # the point that each model is asked about
 
     @abstractmethod
-    def is_violated(self, cells: Ints) -> Bools:
-        """Bit for bit."""
+    def breaks(self, decisions: list[np.ndarray]) -> Bools:
+        """From each model's decisions, at the point that it is asked about."""
 
     @abstractmethod
     def exact(self) -> Query:
         """Its witnesses are the violations."""
+
+    def is_violated(self, cells: Ints) -> Bools:
+        """Bit for bit."""
+        return self.breaks(self.decide(cells))
+
+    def is_violated_by(self, X: Floats) -> bool:
+        """The same for one record or pair, as encoded rows."""
+        asked = zip(self.models, self.reads, strict=True)
+        return bool(self.breaks([model.decide(X[[point]]) for model, point in asked])[0])
 
     def relaxed(self) -> Query | None:
         """A far smaller query, which may have other witnesses too."""
@@ -126,8 +135,8 @@ class LabelObligation(Obligation):
 
     wrong: Bools  # with one axis for each model
 
-    def is_violated(self, cells: Ints) -> Bools:
-        return self.wrong[tuple(self.decide(cells))]
+    def breaks(self, decisions: list[np.ndarray]) -> Bools:
+        return self.wrong[tuple(decisions)]
 
     def exact(self) -> Query:
         violation = WrongLabels(self.wrong, np.array([NO_LABEL]))
@@ -196,8 +205,9 @@ class GapObligation(Obligation):
         first, second = self.decide(cells)
         return second - first
 
-    def is_violated(self, cells: Ints) -> Bools:
-        return self.gaps(cells) > self.limit
+    def breaks(self, decisions: list[np.ndarray]) -> Bools:
+        first, second = decisions
+        return second - first > self.limit
 
     def shortfalls(self, cells: Ints) -> Floats:
         return (self.limit - self.gaps(cells))[:, None]

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from robustsat.arrays import Ints
-from robustsat.concepts import Concept
 from robustsat.engines.interface import ROBUST, VULNERABLE, Deadline, Limits, OutOfTime, Results
 from robustsat.errors import InputError, UnsupportedModel
 from robustsat.models import Ensemble
@@ -18,8 +17,9 @@ from robustsat.query.assertion import Assertion
 from robustsat.query.obligations import Obligation
 from robustsat.spec.columns import Rows
 from robustsat.spec.domain import Domain
-from robustsat.spec.properties import Predicts, Property
+from robustsat.spec.properties import Property
 from robustsat.verify.arguments import checked_timeout, is_table
+from robustsat.verify.confirm import outcomes_at
 from robustsat.verify.dispatch import build_engine, engine_for
 from robustsat.verify.pairs import Neighbours, climb, retreat
 from robustsat.verify.progress import Progress
@@ -188,7 +188,7 @@ class Prover:
         for model in assertion.models:
             for view in _views(model):
                 replay_decisions(view, decoded, X)
-        return decoded, _outcomes(assertion, obligation, X)
+        return decoded, outcomes_at(assertion, obligation, X)
 
 
 def _views(model: Model) -> list[Model]:
@@ -197,21 +197,6 @@ def _views(model: Model) -> list[Model]:
         with suppress(UnsupportedModel):
             return [model, probability_of(model, model.classes[-1])]
     return [model]
-
-
-def _outcomes(assertion: Assertion, obligation: Obligation, X: np.ndarray) -> np.ndarray:
-    """At each record of a pair; or at one record, the model's and then the target's."""
-    judges = list(obligation.models)
-    if getattr(assertion.stated, "between", None):
-        with suppress(UnsupportedModel, InputError):
-            judges = [probability_of(assertion.model)]
-    if len(X) == 1 and obligation is not assertion.obligations[0]:
-        judges.reverse()
-    decided = [(judge, judge.decide(X)) for judge in judges[: 1 if len(X) > 1 else None]]
-    shown = [d if judge.classes is None else judge.classes[d] for judge, d in decided]
-    if isinstance(judges[0], Concept) and not isinstance(assertion.stated, Predicts):
-        shown = [1 - part for part in shown] if vars(assertion.stated)["label"] == 0 else shown
-    return np.array([each for part in shown for each in part.tolist()], dtype=object)
 
 
 def _proof(assertion: Assertion, parts: list[Settlement]) -> Proof:
