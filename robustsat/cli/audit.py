@@ -100,7 +100,7 @@ def audit(
         results.finish(_totals(tally))
     if findings and html_path:
         with writing(html_path) as file:
-            file.write(render_page(findings, finished).encode(errors="replace"))
+            file.write(render_page(findings, finished, fail_under).encode())
     for line in tally.lines():
         say(line, err=STANDARD_OUTPUT in paths)
     if not finished:
@@ -108,7 +108,7 @@ def audit(
         note(f"robustsat: the audit was interrupted; {advice}")
         return Exit.INTERRUPTED
     if fail_under is not None and (proved := tally.robust_accuracy[0]) < fail_under:
-        note(f"robustsat: the certified robust accuracy {proved} is under {fail_under}")
+        note(f"robustsat: the certified {subject.measure} {proved} is under {fail_under}")
         return Exit.NEGATIVE
     return Exit.SUCCESS
 
@@ -149,7 +149,7 @@ def _about(subject: Subject) -> dict[str, Any]:
 
 def _totals(tally: Tally) -> dict[str, Any]:
     return {
-        "unseen": dict(tally.unseen),
+        "unseen": tally.unseen,
         "rows": tally.rows,
         **tally.counts._asdict(),
         "pending": tally.pending,

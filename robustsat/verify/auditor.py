@@ -92,7 +92,7 @@ class Auditor:
         return Audit(
             self._verifier.model, self.threat, rows, batch.labels, batch.status,
             batch.counterexamples, batch.proofs, self._verifier.target, self.tolerance,
-            aim=self.aim, given=given,
+            aim=self.aim, given=given, labelled=y is not None,
         )  # fmt: skip
 
     def stream(self, X: Any, y: Any = None) -> Iterator[Batch]:

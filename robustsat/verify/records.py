@@ -41,7 +41,7 @@ def differences(columns: Columns, records: np.ndarray) -> list[int]:
 def moves_in_words(columns: Columns, records: np.ndarray, names: Sequence[str]) -> list[str]:
     """Each difference, as "feature: first → second"."""
     return [
-        f"{names[column]}: {' → '.join(map(_cell, records[:, column].tolist()))}"
+        f"{names[column]}: {' → '.join(map(cell_in_words, records[:, column].tolist()))}"
         for column in differences(columns, records)
     ]
 
@@ -50,7 +50,7 @@ def shared_in_words(columns: Columns, records: np.ndarray, names: Sequence[str])
     """A line with the values that the records have in common, if they have any."""
     differing = differences(columns, records)
     shared = [
-        f"{names[column]} = {_cell(cell)}"
+        f"{names[column]} = {cell_in_words(cell)}"
         for column, cell in enumerate(records[0].tolist())
         if column not in differing and not columns.ignores(column)
     ]
@@ -71,5 +71,5 @@ def domain_in_words(assertion: Assertion, names: Sequence[str]) -> list[str]:
     return lines
 
 
-def _cell(cell: Any) -> str:
+def cell_in_words(cell: Any) -> str:
     return "missing" if is_missing(cell) else plain(cell)

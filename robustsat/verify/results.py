@@ -95,6 +95,7 @@ class AuditResult:
     tolerance: float | None = None
     aim: Aim = ANY_AIM
     given: GivenTable = field(default_factory=GivenTable, kw_only=True)
+    labelled: bool = field(default=False, kw_only=True)  # whether `labels` are the true ones
 
     @cached_property
     def attacking(self) -> Bools:
@@ -176,8 +177,9 @@ class AuditResult:
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{count} {verdict}" for verdict, count in self.counts.items())
-        accuracy = _span(*(f"{share:.1%}" for share in self.robust_accuracy))
-        return f"<Audit under {_asked(self)}: {counts}; robust accuracy {accuracy}>"
+        shares = _span(*(f"{share:.1%}" for share in self.robust_accuracy))
+        measure = name_of_share(self.labelled, self.target)
+        return f"<Audit under {_asked(self)}: {counts}; {measure} {shares}>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -260,6 +262,13 @@ def describe(changes: Changes) -> str:
     if len(moves) > SHOWN_CHANGES:
         moves[SHOWN_CHANGES:] = [f"and {len(moves) - SHOWN_CHANGES} more"]
     return ", ".join(moves) or "wrong as it stands"
+
+
+def name_of_share(labelled: bool, target: Model | None) -> str:
+    """What the share of robust rows is called. Only true labels make it an accuracy."""
+    if target is not None:
+        return "robust agreement"
+    return "robust accuracy" if labelled else "stability"
 
 
 def plain(value: Any) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from robustsat.errors import abbreviate, require
 from robustsat.models.scores import kind_of_score
 from robustsat.query.assertion import Assertion
-from robustsat.spec.properties import Agrees
+from robustsat.spec.properties import Agrees, Monotone
 from robustsat.spec.stated import as_tuple
 from robustsat.verify.records import (
     domain_in_words,
@@ -70,7 +70,7 @@ class _Witnessed:
 
     def _outcomes(self) -> str:
         assert self.outcomes is not None
-        shown, judged = list(map(plain, self.outcomes.tolist())), _judged(self.assertion)
+        shown, judged = list(map(plain, self.outcomes.tolist())), compared(self.assertion)
         if len(judged) > 1:
             return f"{judged[0]}: {shown[0]}; the other model's {judged[1]}: {shown[1]}"
         return f"{judged[0]}: {' → '.join(shown)}"
@@ -93,7 +93,7 @@ class Ruling(_Witnessed):
         stated = self.assertion.stated
         if isinstance(stated, Agrees):
             stated = replace(stated, target=_Other())
-        judged = " and the ".join(dict.fromkeys(_judged(self.assertion)))
+        judged = " and the ".join(dict.fromkeys(compared(self.assertion)))
         is_plain = judged in ("label", "output") or self.outcomes is not None
         return f"{stated!r} {_VERDICTS[self.verdict]}" + ("" if is_plain else f" for the {judged}")
 
@@ -176,7 +176,7 @@ class Sensitivities(list[Sensitivity]):
         return "\n".join(self.lines())
 
     def _measure(self) -> str:
-        return f"change in {_judged(self[0].assertion)[0]}" if self else "change"
+        return f"change in {compared(self[0].assertion)[0]}" if self else "change"
 
 
 class _Other:
@@ -188,10 +188,11 @@ def figure_size(bars: int) -> tuple[float, float]:
     return 7, 1.2 + 0.25 * min(bars, DRAWN_FEATURES)
 
 
-def _judged(assertion: Assertion) -> list[str]:
+def compared(assertion: Assertion) -> list[str]:
     """What is compared, of each model. It names the class: the second may be a surprise."""
     classes, stated = assertion.model.classes, vars(assertion.stated)
-    if classes is None or not (stated.get("between") or stated.get("tolerance") is not None):
+    is_score = isinstance(assertion.stated, Monotone) or stated.get("tolerance") is not None
+    if classes is None or not (is_score or stated.get("between")):
         return ["output" if classes is None else "label"] * len(assertion.models)
     label = classes.tolist()[-1] if stated.get("label") is None else stated["label"]
     kinds = ["probability"] if stated.get("between") else map(kind_of_score, assertion.models)

@@ -37,9 +37,9 @@ def test_the_figures_are_the_audits(frame, tree):
     robust = np.array(audit.verdicts) == "robust"
     for label in ("high", "low"):
         share = robust[frame.risk == label].mean()
-        assert re.search(rf">{label}</span>\s.*\s+<b>{share:.1%}</b>", page)
+        assert re.search(rf">{label}</th><td>\d+</td><td><b>{share:.1%}</b>", page)
     for expected in (
-        f'"figure">{robust.mean():.1%}<',
+        f'"figure ">{robust.mean():.1%}<',
         audit.model.digest,
         rs.__version__,
         "all 60",
@@ -94,4 +94,4 @@ def test_of_many_classes_the_weakest_are_shown():
     X = np.arange(20.0)[:, None] ** 2
     tree = rs.GrootTree(None).fit(np.repeat(X, 2, axis=0), np.arange(40) // 2)
     page = audit_html(rs.audit(tree, X, rs.Linf(2)))
-    assert "the weakest 12 of 20" in page and 'title="0"' in page and 'title="19"' not in page
+    assert "the weakest 12 of 20" in page and ">0</th>" in page and ">19</th>" not in page

@@ -1,13 +1,32 @@
-"""An audit in words, and as one self-contained HTML page."""
+"""Audits and properties as checks with gates: in words, as data, as JUnit XML and as a page."""
 
 import numpy as np
 
+from robustsat.verify.report.checks import AuditCheck, Check, PropertyCheck, overall
 from robustsat.verify.report.findings import Findings
-from robustsat.verify.report.page import render_page
-from robustsat.verify.report.tally import Subject, Tally, percent
+from robustsat.verify.report.gates import percent
+from robustsat.verify.report.junit import junit_xml
+from robustsat.verify.report.page import render_page, render_report
+from robustsat.verify.report.provenance import File, Provenance
+from robustsat.verify.report.tally import Subject, Tally
 from robustsat.verify.results import AuditResult
 
-__all__ = ["Findings", "Subject", "Tally", "audit_html", "percent", "render_page"]
+__all__ = [
+    "AuditCheck",
+    "Check",
+    "File",
+    "Findings",
+    "PropertyCheck",
+    "Provenance",
+    "Subject",
+    "Tally",
+    "audit_html",
+    "junit_xml",
+    "overall",
+    "percent",
+    "render_page",
+    "render_report",
+]
 
 
 def audit_html(audit: AuditResult, names: list[str] | None = None) -> str:
@@ -20,6 +39,6 @@ def audit_html(audit: AuditResult, names: list[str] | None = None) -> str:
     """
     names = names or audit.columns.shown_names
     subject = Subject(audit.model, audit.threat, names, audit.target, audit.tolerance)
-    findings = Findings(subject._replace(aim=audit.aim))
+    findings = Findings(subject._replace(labelled=audit.labelled, aim=audit.aim))
     findings.add(audit, np.arange(len(audit)))
     return render_page(findings)

@@ -1,76 +1,65 @@
-"""The HTML page. It has no scripts and no links, and the template escapes every value."""
+"""The HTML page. It has no scripts and no links, and the templates escape every value."""
 
 from __future__ import annotations
 
-import json
+from collections import Counter
+from collections.abc import Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from robustsat import __version__
-from robustsat.spec.threats import Budgeted, Threat
+from robustsat.models.evaluate import numpy_only
+from robustsat.query import Model
+from robustsat.verify.records import cell_in_words, differences
+from robustsat.verify.report.checks import AuditCheck, Check, Group, PropertyCheck, overall
 from robustsat.verify.report.curve import Curve, trace
 from robustsat.verify.report.findings import Findings
-from robustsat.verify.report.tally import Counts, Example, Subject, percent, percent_span, remarks
-from robustsat.verify.results import plain
+from robustsat.verify.report.gates import PASSED, exact_percent, percent, percent_span
+from robustsat.verify.report.provenance import Provenance
+from robustsat.verify.report.tally import Example, Subject, unseen_in_words
+from robustsat.verify.report.text import counted, quoted, visible
+from robustsat.verify.report.wording import Statements, audit_statements, property_statements
+from robustsat.verify.rulings import compared
 
-SHOWN_CLASSES = 12
+SHOWN_CLASSES = 12  # unless they are gated
 SHOWN_FEATURES = 8
 SHOWN_CHANGES = 6
-_BALLS = {
-    "linf": ("L∞", "every feature may move by up to {}"),
-    "hamming": ("Hamming", "up to {} of the features may change"),
-    "l1": ("L1", "the moves may add up to {}"),
-    "l2": ("L2", "the move may have a length of up to {}"),
-}
-_DIRECTIONS = {"": "only stay", "<": "fall freely", ">": "rise freely", "<>": "take any value"}
 
 
-class Bar(NamedTuple):
-    """Some rows, by what became of them."""
-
-    name: str
-    robust: int
-    open: int  # unknown, or never reached
-    attacked: int
-    wrong: int  # with no attack
-
-    @classmethod
-    def of(cls, name: str, counts: Counts, wrong: int, pending: int = 0) -> Bar:
-        return cls(name, counts.robust, counts.unknown + pending, counts.vulnerable - wrong, wrong)
-
-    @property
-    def rows(self) -> int:
-        return self.robust + self.open + self.attacked + self.wrong
-
-    @property
-    def accuracy(self) -> str:
-        rows = max(self.rows, 1)
-        return percent_span(self.robust / rows, (self.robust + self.open) / rows)
+def render_report(checks: Sequence[Check], provenance: Provenance, title: str) -> str:
+    """The page of a sign-off. The same arguments always give the same text."""
+    return _render(checks, provenance, title)
 
 
-def render_page(findings: Findings, with_curve: bool = True) -> str:
-    subject, tally, sample = findings.subject, findings.tally, findings.sample
+def render_page(
+    findings: Findings, with_curve: bool = True, at_least: float | None = None,
+    provenance: Provenance | None = None,
+) -> str:  # fmt: skip
+    """The page of one audit. Its curve takes further audits, within a time limit."""
+    subject, sample = findings.subject, findings.sample
     curve = trace(subject, sample) if with_curve and sample else None
-    classes = _classes(findings)
-    used = np.argsort(-findings.moves_by_feature, kind="stable")[:SHOWN_FEATURES]
+    title = subject.model_name or getattr(subject.model, "source", "Boolean concept")
+    return _render([AuditCheck(None, findings, at_least)], provenance, title, subject, curve)
+
+
+def _render(
+    checks: Sequence[Check], provenance: Provenance | None, title: str,
+    single: Subject | None = None, curve: Curve | None = None,
+) -> str:  # fmt: skip
+    sections = [_audit(c) if isinstance(c, AuditCheck) else _property(c) for c in checks]
     return _template().render(
-        subject=subject,
-        tally=tally,
-        overall=Bar.of("all", tally.counts, tally.already_wrong, tally.pending),
-        classes=classes[:SHOWN_CLASSES],
-        class_count=len(classes),
-        features=[(subject.names[f], n) for f in used if (n := int(findings.moves_by_feature[f]))],
-        examples=[(example, _outcome(subject, example)) for example in tally.examples],
+        title=title,
+        result=overall(checks),
+        results=Counter(section["mark"] for section in sections),
+        sections=sections,
+        provenance=provenance,
+        single=single,
         curve=curve,
         plot=curve and _plot(curve),
-        norm=_BALLS[subject.threat.norm][0],
-        ball=_in_words(subject.threat),
-        threat=json.dumps(subject.threat.to_json(), ensure_ascii=False),
-        remarks=remarks(subject, tally.unseen),
         shown_changes=SHOWN_CHANGES,
-        version=__version__,
+        version=single and __version__,
     )
 
 
@@ -80,44 +69,92 @@ def _template() -> Any:
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."), undefined=jinja2.StrictUndefined,
-        autoescape=True, trim_blocks=True, lstrip_blocks=True,
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, finalize=_printable,
     )  # fmt: skip
-    environment.filters |= {"percent": percent, "plain": plain, "grouped": "{:,}".format}
+    environment.filters |= {
+        "percent": percent, "exact_percent": exact_percent, "cell": cell_in_words,
+        "grouped": "{:,}".format, "counted": counted, "quoted": quoted,
+    }  # fmt: skip
     return environment.get_template("page.html")
 
 
-def _classes(findings: Findings) -> list[Bar]:
+def _printable(value: Any) -> Any:
+    """A macro's markup is left as it is."""
+    return value if hasattr(value, "__html__") else visible(str(value))
+
+
+def _audit(check: AuditCheck) -> dict[str, Any]:
+    findings, subject = check.findings, check.findings.subject
+    moves = findings.moves_by_feature
+    used = np.argsort(-moves, kind="stable")[:SHOWN_FEATURES]
+    classes = [] if findings.by_class else _classes(findings)
+    return {
+        "kind": "audit",
+        "check": check,
+        "mark": "ungated" if check.at_least is None else check.result,
+        "subject": subject,
+        "tally": findings.tally,
+        "total": findings.total(),
+        "statements": _statements(check),
+        "groups": check.groups,
+        "classes": classes[:SHOWN_CLASSES],
+        "class_count": len(classes),
+        "features": [(subject.names[f], int(moves[f])) for f in used if moves[f]],
+        "examples": [(each, _outcome(subject, each)) for each in findings.tally.examples],
+    }
+
+
+def _statements(check: AuditCheck) -> Statements:
+    findings, subject = check.findings, check.findings.subject
+    statements = audit_statements(subject)
+    if unseen := findings.tally.unseen:
+        statements["In the table"] = [unseen_in_words(unseen)]
+    if check.at_least is not None:
+        column = f" of {findings.by}" if findings.by else ""
+        statements["Gate"] = [f"The proved {subject.measure} must be {check.gate}{column}"]
+    return statements
+
+
+def _classes(findings: Findings) -> list[Group]:
     """In the model's order, or weakest first if they cannot all be shown."""
-    labels = () if findings.judge.classes is None else findings.judge.classes.tolist()
-    groups = zip(labels, findings.by_class, findings.wrong_by_class.tolist(), strict=True)
-    bars = [Bar.of(str(label), Counts.of(n), wrong) for label, n, wrong in groups if n.any()]
-    return (
-        sorted(bars, key=lambda bar: bar.robust / bar.rows) if len(bars) > SHOWN_CLASSES else bars
-    )
+    found = [Group(label, each, PASSED) for label, each in findings.classes().items() if each.rows]
+    return sorted(found, key=lambda c: c.figures.lower) if len(found) > SHOWN_CLASSES else found
 
 
-def _outcome(subject: Subject, example: Example) -> list[Any]:
-    """The model's predictions before and after an attack."""
-    return subject.model.predict([example.x.tolist(), example.counterexample.tolist()]).tolist()
+def _outcome(subject: Subject, example: Example) -> str:
+    """The predictions before and after an attack."""
+    points = subject.space.columns.encode(np.stack([example.x, example.counterexample])).values
+
+    def of(model: Model) -> str:
+        with numpy_only():
+            decided = model.decide(points)
+        if model.classes is None:
+            return " → ".join(f"{output:.7g}" for output in decided.tolist())
+        return " → ".join(map(cell_in_words, model.classes[decided].tolist()))
+
+    target = f"; the target {of(subject.target)}" if subject.target else ""
+    return f"predicts {of(subject.model)}{target}"
 
 
-def _in_words(threat: Threat) -> str:
-    words = _ball_in_words(threat)
-    if isinstance(threat, Budgeted) and threat.box:
-        words += f", and {_ball_in_words(threat.box)}"
-    return words + (", within the domain" if threat.domain and threat.domain.stated() else "")
-
-
-def _ball_in_words(threat: Threat) -> str:
-    if threat.is_by_feature:
-        return "each feature may move by its own radius"
-    if isinstance(threat, Budgeted) and threat.weights:
-        return f"the changes may cost up to {plain(threat.radius)} at the stated weights"
-    if threat.radius in _DIRECTIONS:
-        return f"every feature may {_DIRECTIONS[threat.radius]}"
-    is_share = isinstance(threat.radius, str)
-    amount = f"{threat.radius} of its size" if is_share else plain(threat.radius)
-    return _BALLS[threat.norm][1].format(amount)
+def _property(check: PropertyCheck) -> dict[str, Any]:
+    assertion, records = check.ruling.assertion, check.ruling.counterexample
+    section = {
+        "kind": "property",
+        "check": check,
+        "mark": check.result,
+        "statements": property_statements(assertion, check.names, check.target_name),
+    }
+    if records is None:
+        return section
+    columns, differing = assertion.columns, differences(assertion.columns, records)
+    cells = list(zip(check.names, records.T.tolist(), strict=True))
+    shared = [c for c in range(len(cells)) if c not in differing and not columns.ignores(c)]
+    return section | {
+        "differing": [cells[column] for column in differing],
+        "shared": [cells[column] for column in shared],
+        "compared": compared(assertion)[0],
+        "outcomes": [] if check.ruling.outcomes is None else check.ruling.outcomes.tolist(),
+    }
 
 
 def _plot(curve: Curve) -> dict[str, Any]:

@@ -16,7 +16,8 @@ from robustsat.query import ANY_AIM, Aim, Model, shared_columns
 from robustsat.spec.dtypes import FLOAT64, in_words
 from robustsat.spec.space import Space, moved
 from robustsat.spec.threats import Threat
-from robustsat.verify.results import AuditResult, Changes, describe
+from robustsat.verify.report.gates import percent_span
+from robustsat.verify.results import AuditResult, Changes, describe, name_of_share
 
 KEPT_EXAMPLES = 8
 PRINTED_EXAMPLES = 3
@@ -30,10 +31,15 @@ class Subject(NamedTuple):
     names: list[str]
     target: Model | None = None
     tolerance: float | None = None
-    labelled: bool | None = None  # whether true labels were given, if that is known
+    labelled: bool = False  # whether true labels were given
     model_name: str | None = None
     table_name: str | None = None
     aim: Aim = ANY_AIM
+    target_name: str | None = None
+
+    @property
+    def measure(self) -> str:
+        return name_of_share(self.labelled, self.target)
 
     @property
     def space(self) -> Space:
@@ -65,6 +71,11 @@ class Example(NamedTuple):
     changes: Changes
     x: np.ndarray
     counterexample: np.ndarray
+    id: str | None = None
+
+    @property
+    def name(self) -> str:
+        return f"id {self.id}" if self.id else f"row {self.row}"
 
 
 class Tally:
@@ -74,11 +85,11 @@ class Tally:
         self.subject = subject
         self.pending = 0  # rows that an interrupted audit never decided
         self.already_wrong = 0
-        self.unseen: Counter[str] = Counter()  # rows with an unseen category, by column
         self.examples: list[Example] = []  # the first of those that change the fewest features
         self._by_status = np.zeros(len(Status), np.int64)
+        self._unseen: Counter[int] = Counter()
 
-    def add(self, audit: AuditResult, rows: Ints) -> Bools:
+    def add(self, audit: AuditResult, rows: Ints, ids: np.ndarray | None = None) -> Bools:
         """Count the rows at these positions. Returns which features each counterexample moves."""
         vulnerable = audit.vulnerable_rows
         moves = moved(audit.rows.values[vulnerable], audit.columns.encode(audit.points).values)
@@ -86,16 +97,25 @@ class Tally:
         attacked = np.flatnonzero(sizes)
         self._by_status += np.bincount(audit.status, minlength=len(Status))
         for name, count in audit.unseen.items():
-            self.unseen[self.subject.names[audit.columns.position(name)]] += count
+            self._unseen[audit.columns.position(name)] += count
         self.already_wrong += len(vulnerable) - len(attacked)
         for rank in attacked[np.argsort(sizes[attacked], kind="stable")[:KEPT_EXAMPLES]]:
             x, z = audit.rows.raw[vulnerable[rank]].copy(), audit.points[rank].copy()
             pairs = zip(self.subject.names, x.tolist(), z.tolist(), moves[rank], strict=True)
             changes = {name: (was, now) for name, was, now, moving in pairs if moving}
-            self.examples.append(Example(int(rows[vulnerable[rank]]), changes, x, z))
-        self.examples.sort(key=lambda example: len(example.changes))
+            row, own_id = (
+                int(rows[vulnerable[rank]]),
+                None if ids is None else ids[vulnerable[rank]],
+            )
+            self.examples.append(Example(row, changes, x, z, own_id))
+        self.examples.sort(key=lambda example: (len(example.changes), example.row))
         del self.examples[KEPT_EXAMPLES:]
         return moves
+
+    @property
+    def unseen(self) -> dict[str, int]:
+        """How many rows have a category that the model was not fitted on, by column."""
+        return {self.subject.names[column]: n for column, n in sorted(self._unseen.items())}
 
     @property
     def counts(self) -> Counts:
@@ -119,8 +139,8 @@ class Tally:
         examples = self.examples[:PRINTED_EXAMPLES]
         return [
             f"{self.rows:,} rows: {', '.join(counts)}",
-            f"Robust accuracy: {percent_span(*self.robust_accuracy)}",
-            *(f"  row {example.row}: {describe(example.changes)}" for example in examples),
+            f"{self.subject.measure.capitalize()}: {percent_span(*self.robust_accuracy)}",
+            *(f"  {example.name}: {describe(example.changes)}" for example in examples),
             *remarks(self.subject, self.unseen),
         ]
 
@@ -137,24 +157,12 @@ def remarks(subject: Subject, unseen: Mapping[str, int]) -> list[str]:
     if fixed := subject.fixed:
         lines.append(f"Fixed, because they are categories: {', '.join(fixed)}")
     if unseen:
-        counts = (f"{count:,} in {name}" for name, count in unseen.items())
-        lines.append(f"Categories that the model was not fitted on: {', '.join(counts)}")
+        lines.append(unseen_in_words(unseen))
     if subject.space.columns.dtype != FLOAT64:
         lines.append(f"The verdicts are about {subject.row_type}")
     return lines
 
 
-def percent(share: float) -> str:
-    """To one decimal, or as many more as keep it from a false 0% or 100%.
-
-    >>> percent(0.8), percent(0.99999), percent(1)
-    ('80.0%', '99.999%', '100.0%')
-    """
-    digits = 1
-    while 0 < share < 1 and round(100 * share, digits) in (0, 100):
-        digits += 1
-    return f"{share:.{digits}%}"
-
-
-def percent_span(lower: float, upper: float) -> str:
-    return percent(lower) if lower == upper else f"{percent(lower)} to {percent(upper)}"
+def unseen_in_words(unseen: Mapping[str, int]) -> str:
+    counts = (f"{count:,} in {name}" for name, count in unseen.items())
+    return f"Categories that the model was not fitted on: {', '.join(counts)}"
