@@ -57,7 +57,7 @@ class Workshop:
             forest = rs.GrootForest(
                 trees, max_depth=6, max_features="sqrt", random_state=self.bench.seed
             )
-            forest.fit(*_draw(np.random.default_rng(self.bench.seed), 5000)).save(path)
+            forest.fit(*draw(np.random.default_rng(self.bench.seed), 5000)).save(path)
         return path
 
     def table(self, rows: int) -> Path:
@@ -65,7 +65,7 @@ class Workshop:
         if not path.exists():
             with path.open("wb") as file:
                 for start in range(0, rows, 100_000):
-                    X, y = _draw(rng, min(rows - start, 100_000))
+                    X, y = draw(rng, min(rows - start, 100_000))
                     options = pyarrow.csv.WriteOptions(include_header=not start)
                     pyarrow.csv.write_csv(pa.table([*X.T, y], [*NAMES, "y"]), file, options)
         return path
@@ -92,7 +92,7 @@ def run(bench: Bench) -> Iterator[Result]:
             yield from measure(shop)
 
 
-def _draw(rng: np.random.Generator, rows: int) -> tuple[np.ndarray, np.ndarray]:
+def draw(rng: np.random.Generator, rows: int) -> tuple[np.ndarray, np.ndarray]:
     X = rng.random((rows, len(NAMES))).round(6)
     score = X[:, :3].sum(axis=1) + X[:, 3] * X[:, 4] + rng.normal(0, 0.1, rows)
     return X, (score > 1.75).astype(np.int64)

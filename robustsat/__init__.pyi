@@ -20,6 +20,9 @@ from .errors import (
 )
 from .models import Ensemble, load
 from .proofs import Proof, check_proof
+from .signoff.check import check_sign_off
+from .signoff.folder import SignOff
+from .signoff.run import sign_off
 from .spec.properties import Agrees, Decreasing, Increasing, Independent, Predicts
 from .spec.threats import L1, L2, Domain, Hamming, Linf
 from .theory import Product, Table, Uniform, adversarial_gini, estimate_risk, robust_risk
@@ -97,6 +100,7 @@ __all__ = [
     "Ruling",
     "Sensitivities",
     "Sensitivity",
+    "SignOff",
     "Table",
     "Uniform",
     "UnsupportedModel",
@@ -106,6 +110,7 @@ __all__ = [
     "audit",
     "certify",
     "check_proof",
+    "check_sign_off",
     "estimate_risk",
     "explain",
     "load",
@@ -116,6 +121,7 @@ __all__ = [
     "robust_risk",
     "robust_scorer",
     "sensitivity",
+    "sign_off",
     "theory",
     "to_cnf",
 ]

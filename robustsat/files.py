@@ -1,14 +1,18 @@
 """Writing files whole or not at all, and our versioned JSON documents."""
 
 import gzip
+import hashlib
 import json
 import os
+import tempfile
 import uuid
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
+
+import orjson
 
 from robustsat.errors import InputError, LimitExceeded
 
@@ -72,3 +76,21 @@ def check_document(document: Any, kind: str, version: int) -> None:
             f"this {kind} file has version {document.get('version')!r:.20}; "
             f"this robustsat reads up to version {version}"
         )
+
+
+def check_folder(folder: Path, output: Path) -> None:
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"cannot write {output}: {error.strerror}") from error
+
+
+def to_json(value: Any) -> bytes:
+    """Every float64 reads back exactly. NaN and infinities become null."""
+    return orjson.dumps(value, lambda array: array.tolist(), orjson.OPT_SERIALIZE_NUMPY)
+
+
+def sha256_of(path: Path) -> str:
+    """As `sha256sum` gives it."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

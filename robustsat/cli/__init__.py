@@ -28,6 +28,7 @@ _MODULES = {
     "prove": "prove",
     "sensitivity": "sensitivity",
     "train": "train",
+    "verify": "verify",
     "check": "check",
     "lemma": "lemma",
 }
@@ -50,8 +51,8 @@ class _LazyGroup(click.Group):
 def robustsat() -> None:
     """Prove whether a classifier can be fooled near a point.
 
-    The exit status is 0 for success, 1 for a negative answer, 2 for bad input, 3 when certify or
-    prove ran out of time, and 130 after Ctrl-C.
+    The exit status is 0 for success, 1 for a negative answer, 2 for bad input, 3 when only a
+    time limit stands in the way, and 130 after Ctrl-C.
     """
 
 

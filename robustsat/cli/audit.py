@@ -10,10 +10,7 @@ import click
 import numpy as np
 
 from robustsat import __version__
-from robustsat.arrays import Ints
 from robustsat.cli import options
-from robustsat.cli.job import Job, ProofFolder
-from robustsat.cli.journal import open_journal
 from robustsat.cli.outputs import STANDARD_OUTPUT, check_outputs, writing
 from robustsat.cli.results import ResultFiles, point_field
 from robustsat.cli.terminal import Exit, note, progress, say
@@ -21,9 +18,11 @@ from robustsat.engines.interface import VULNERABLE
 from robustsat.errors import InputError
 from robustsat.inputs.tables import TableFile, with_records
 from robustsat.inputs.threat_file import StatedThreat
-from robustsat.models.probability import thresholds_of
+from robustsat.jobs.job import Job, Part, ProofFolder
+from robustsat.jobs.journal import open_journal
+from robustsat.jobs.question import question_of
 from robustsat.query import shared_columns
-from robustsat.verify import Audit, Auditor
+from robustsat.verify import Auditor
 from robustsat.verify.report import Findings, Subject, Tally, render_page
 from robustsat.verify.results import VERDICTS
 
@@ -116,7 +115,8 @@ def audit(
 def _run(job: Job, results: ResultFiles, summary: Findings | Tally) -> bool:
     """False if Ctrl-C cut the audit short."""
 
-    def report(audit: Audit, rows: Ints) -> None:
+    def report(part: Part) -> None:
+        audit, rows, _ = part
         points = point_field(audit.points, audit.status == VULNERABLE)
         verdicts = _VERDICT_WORDS[audit.status]
         results.add({"row": rows, "verdict": verdicts, "counterexample": points})
@@ -131,20 +131,8 @@ def _run(job: Job, results: ResultFiles, summary: Findings | Tally) -> bool:
 
 
 def _about(subject: Subject) -> dict[str, Any]:
-    return {
-        "format": "robustsat-audit",
-        "version": 2,
-        "robustsat": __version__,
-        "model": subject.model.digest,
-        "target": subject.target and subject.target.digest,
-        **thresholds_of(subject.model, subject.target),
-        "threat": subject.threat.to_json(),
-        "tolerance": subject.tolerance,
-        **subject.aim._asdict(),
-        "features": subject.names,
-        "dtype": subject.space.columns.dtype,
-        "fixed": subject.fixed,
-    }
+    header = {"format": "robustsat-audit", "version": 2, "robustsat": __version__}
+    return header | question_of(subject)
 
 
 def _totals(tally: Tally) -> dict[str, Any]:

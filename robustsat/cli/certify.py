@@ -12,9 +12,10 @@ from typing import Any
 import click
 
 from robustsat.cli import options
-from robustsat.cli.outputs import STANDARD_OUTPUT, check_outputs, to_json, writing
+from robustsat.cli.outputs import STANDARD_OUTPUT, check_outputs, writing
 from robustsat.cli.terminal import Exit, note, say
 from robustsat.errors import InputError, abbreviate
+from robustsat.files import to_json
 from robustsat.inputs.names import Names
 from robustsat.inputs.tables import with_records
 from robustsat.inputs.threat_file import StatedThreat

@@ -10,12 +10,12 @@ import numpy as np
 
 from robustsat import verify
 from robustsat.cli import options
-from robustsat.cli.job import ProofFolder
 from robustsat.cli.measure import report_rows
 from robustsat.cli.outputs import check_outputs
 from robustsat.cli.results import Fields
 from robustsat.inputs.tables import TableFile, with_records
 from robustsat.inputs.threat_file import StatedThreat
+from robustsat.jobs.job import ProofFolder
 from robustsat.spec.columns import Rows
 from robustsat.spec.space import whole_domain
 from robustsat.verify.explanations import SUMMARY

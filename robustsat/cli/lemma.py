@@ -8,8 +8,9 @@ from typing import Any
 import click
 
 from robustsat.cli import options
-from robustsat.cli.outputs import STANDARD_OUTPUT, check_outputs, to_json, writing
+from robustsat.cli.outputs import STANDARD_OUTPUT, check_outputs, writing
 from robustsat.cli.terminal import Exit, say
+from robustsat.files import to_json
 
 _COUNT = click.IntRange(min=1)
 

@@ -16,11 +16,12 @@ from robustsat import verify
 from robustsat.cli import options
 from robustsat.cli.outputs import check_outputs
 from robustsat.cli.results import Fields, ResultFiles, point_field
-from robustsat.cli.terminal import Exit, note, progress, uninterrupted
+from robustsat.cli.terminal import Exit, note, progress
 from robustsat.errors import InputError
 from robustsat.inputs.tables import TableFile, with_records
 from robustsat.inputs.threat_file import StatedThreat
 from robustsat.inputs.values import read_label
+from robustsat.jobs.interrupts import uninterrupted
 from robustsat.models.probability import probability_of, thresholds_of
 from robustsat.query import shared_columns
 from robustsat.spec.columns import Columns, Rows
@@ -178,7 +179,7 @@ def report_rows(
 def _slices(table: TableFile, columns: Columns) -> Iterator[tuple[Rows, np.ndarray | None]]:
     """Runs of rows that grow until each keeps the caller busy for some seconds."""
     size, vocabulary = FIRST_SLICE, Vocabulary()
-    for start, X, y in table.chunks():
+    for start, X, y, _ in table.chunks():
         with table.locating(start):
             vocabulary.check(columns, rows := columns.encode(X))
         first = 0

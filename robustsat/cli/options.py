@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,7 +16,7 @@ import click
 from robustsat.cli.terminal import note
 from robustsat.errors import InputError, require
 from robustsat.inputs.models import Models
-from robustsat.inputs.reading import Reading
+from robustsat.inputs.reading import ABSENT, DECIMAL_MARKS, FORMATS, Reading, known_encoding
 from robustsat.inputs.threat_file import StatedThreat, read_threat
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -63,11 +62,13 @@ def _group(name: str, build: Callable[..., Any], *options: Decorator) -> Decorat
     return decorate
 
 
+allow_pickle = click.option(
+    "--allow-pickle", is_flag=True, help="Load pickle and joblib files, which can run any code."
+)
 _LOADING = (
     click.option("--threshold", type=NonNegative(1), metavar="P",
                  help="Predict the second of two classes where its probability is at least P."),
-    click.option("--allow-pickle", is_flag=True,
-                 help="Load pickle and joblib files, which can run any code."),
+    allow_pickle,
     click.option("--missing", type=float, metavar="V",
                  help="The missing= of an XGBoost model, which its file omits."),
     click.option("--base-margin", type=float, metavar="M", help="What an XGBoost dump omits."),
@@ -135,14 +136,19 @@ threat_file = _group("stated", _stated_threat, _THREAT_FILE)
 class Solving:
     """The library's arguments for how a question is answered."""
 
-    timeout: float | None
-    engine: str
+    timeout: float | None = None
+    engine: str = "auto"
     jobs: int = 1
     scheduler: str | None = None
 
     @contextmanager
     def arguments(self) -> Iterator[dict[str, Any]]:
-        arguments = {"timeout": self.timeout, "engine": self.engine, "n_jobs": self.jobs}
+        with self.workers() as workers:
+            yield {"timeout": self.timeout, "engine": self.engine} | workers
+
+    @contextmanager
+    def workers(self) -> Iterator[dict[str, Any]]:
+        arguments = {"n_jobs": self.jobs}
         if self.scheduler is None:
             yield arguments
             return
@@ -169,10 +175,9 @@ jobs = click.option("--jobs", type=int, default=1, metavar="N", show_default=Tru
 point_effort = _group("effort", Solving, _TIMEOUT, _ENGINE)
 total_effort = _group("effort", Solving, _timeout("in all"), _ENGINE)
 feature_effort = _group("effort", Solving, _timeout("for each feature"), _ENGINE)
-effort = _group(
-    "effort", Solving, _TIMEOUT, _ENGINE, jobs,
-    click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster."),
-)  # fmt: skip
+_SCHEDULER = click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster.")
+effort = _group("effort", Solving, _TIMEOUT, _ENGINE, jobs, _SCHEDULER)
+workers = _group("effort", Solving, jobs, _SCHEDULER)
 tolerance = click.option("--tolerance", type=NonNegative(), metavar="T",
                          help="How far a regressor's output may lie from the label.")  # fmt: skip
 into = click.option("--into", metavar="LABEL", multiple=True,
@@ -186,15 +191,14 @@ csv_output = click.option("--csv", "csv_path", type=OUTPUT, metavar="FILE",
 
 
 def _decimal_mark(context: Any, parameter: Any, word: str | None) -> str | None:
-    return word and {"point": ".", "comma": ","}[word]
+    return word and DECIMAL_MARKS[word]
 
 
 def _known_encoding(context: Any, parameter: Any, name: str | None) -> str | None:
     try:
-        "-".encode(name or "utf-8")
-    except LookupError as error:
+        return name and known_encoding(name)
+    except InputError as error:
         raise click.BadParameter(f"{name!r} is not a text encoding.") from error
-    return name and codecs.lookup(name).name
 
 
 reading = _group(
@@ -202,18 +206,19 @@ reading = _group(
     Reading,
     click.option("--label", metavar="COLUMN",
                  help="The column of true labels: a name, or a position (0 is first, -1 last)."),
+    click.option("--id", metavar="COLUMN", help="The column that names each row."),
     click.option("--ignore", metavar="COLUMN", multiple=True,
                  help="A column that is not a feature. Repeat for more."),
-    click.option("--format", type=click.Choice(["csv", "parquet", "xlsx", "libsvm", "npy"]),
+    click.option("--format", type=click.Choice(FORMATS),
                  help="[default: by the file's name]"),
     click.option("--header/--no-header", default=None, help="Whether the table has a header."),
-    click.option("--decimal", type=click.Choice(["point", "comma"]), callback=_decimal_mark,
+    click.option("--decimal", type=click.Choice(list(DECIMAL_MARKS)), callback=_decimal_mark,
                  help="The decimal mark, where the numbers leave it open."),
     click.option("--encoding", metavar="NAME", callback=_known_encoding,
                  help="Of a CSV file.  [default: utf-8]"),
     click.option("--sheet", metavar="NAME", help="Of an xlsx workbook."),
     click.option("--first-index", type=click.IntRange(0, 1), metavar="0|1",
                  help="The number of a LIBSVM file's first feature."),
-    click.option("--absent", type=click.Choice(["zero", "missing"]),
+    click.option("--absent", type=click.Choice(ABSENT),
                  help="What an entry that a LIBSVM file leaves out means."),
 )  # fmt: skip

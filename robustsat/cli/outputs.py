@@ -9,13 +9,11 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, cast
-
-import orjson
+from typing import IO, cast
 
 from robustsat.cli.terminal import unless_closed
 from robustsat.errors import InputError
-from robustsat.files import atomic_writer
+from robustsat.files import atomic_writer, check_folder
 
 STANDARD_OUTPUT = Path("-")
 
@@ -36,13 +34,6 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
         check_folder(path.resolve().parent, path)
 
 
-def check_folder(folder: Path, output: Path) -> None:
-    try:
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise InputError(f"cannot write {output}: {error.strerror}") from error
-
-
 @contextmanager
 def writing(path: Path) -> Iterator[IO[bytes]]:
     """A file that appears whole, and only if the block succeeds. So does standard output."""
@@ -59,8 +50,3 @@ def writing(path: Path) -> Iterator[IO[bytes]]:
     else:
         with atomic_writer(path) as file:
             yield file
-
-
-def to_json(value: Any) -> bytes:
-    """Every float64 reads back exactly. NaN and infinities become null."""
-    return orjson.dumps(value, lambda array: array.tolist(), orjson.OPT_SERIALIZE_NUMPY)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,28 +9,19 @@ import click
 
 from robustsat import verify
 from robustsat.cli import options
-from robustsat.cli.outputs import STANDARD_OUTPUT, check_outputs, to_json, writing
+from robustsat.cli.outputs import STANDARD_OUTPUT, check_outputs, writing
 from robustsat.cli.terminal import Exit, note, say
-from robustsat.errors import InputError
+from robustsat.files import to_json
+from robustsat.inputs.properties import DETAILS, PROPERTIES, StatedProperty
 from robustsat.inputs.tables import TableFile, with_records
-from robustsat.inputs.threat_file import StatedThreat, matcher
+from robustsat.inputs.threat_file import StatedThreat
 from robustsat.proofs.property_claim import PropertyStatement
 from robustsat.query import shared_columns
 from robustsat.spec.columns import Columns, Rows
 from robustsat.spec.dtypes import FLOAT64
-from robustsat.spec.properties import Agrees, Decreasing, Increasing, Independent, Predicts
 from robustsat.verify.screening import Vocabulary
 
 _EXITS = {"holds": Exit.SUCCESS, "violated": Exit.NEGATIVE, "unknown": Exit.OUT_OF_TIME}
-# Each property's option, its class, and the other options that it takes.
-_PROPERTIES: dict[str, tuple[Any, tuple[str, ...]]] = {
-    "--increasing": (Increasing, ("--tolerance", "--score-of")),
-    "--decreasing": (Decreasing, ("--tolerance", "--score-of")),
-    "--independent-of": (Independent, ("--tolerance", "--between", "--score-of")),
-    "--agrees-with": (Agrees, ("--tolerance", "--score-of")),
-    "--predicts": (Predicts, ()),
-}
-_KEYWORDS = {"--tolerance": "tolerance", "--between": "between", "--score-of": "label"}
 
 
 @click.command(short_help="Decide whether a property holds for every record.")
@@ -74,24 +64,15 @@ def prove(
     """
     check_outputs([json_path, proof_path], [*models.paths, near, *stated.paths])
     subjects = increasing, decreasing, independent_of, models.target_path, predicts
-    details = _given(dict(zip(_KEYWORDS, (tolerance, between, class_name), strict=True)))
-    option, subject = _the_one(_given(dict(zip(_PROPERTIES, subjects, strict=True))), details)
-    if reading.label is not None:  # no property needs true labels
-        reading = replace(reading, label=None, ignore=(*reading.ignore, reading.label))
+    values = *subjects, tolerance, between, class_name
+    wanted = StatedProperty.among(dict(zip([*PROPERTIES, *DETAILS], values, strict=True)))
+    reading = reading.without_label()  # no property needs true labels
     stated = with_records(stated, models, reading)
     table = TableFile.for_models(near, models, reading) if near else None
     columns = shared_columns(models.model, models.target)
     names, by_name = table.names if table else columns.shown_names, bool(columns.names)
     dtype = models.row_type(table.row_type() if table else FLOAT64, names)
-    if models.target is not None:
-        subject = models.target.for_rows(dtype)
-    elif option == "--predicts":
-        subject = models.label(subject, option)
-    else:
-        subject = list(map(matcher(names, by_name, option), subject))
-    if class_name is not None:
-        details["--score-of"] = models.label(class_name, "--score-of")
-    asked = _PROPERTIES[option][0](subject, **{_KEYWORDS[k]: v for k, v in details.items()})
+    asked = wanted.property(models, dtype, names, by_name)
     ruling = verify.prove(
         models.model.for_rows(dtype), asked, stated.domain_for(names, by_name),
         table and _rows(table, columns), effort.timeout, bool(proof_path), engine=effort.engine,
@@ -106,23 +87,6 @@ def prove(
     for line in ruling.lines(names):
         say(line, err=json_path == STANDARD_OUTPUT)
     return _EXITS[ruling.verdict]
-
-
-def _given(values: dict[str, Any]) -> dict[str, Any]:
-    return {option: value for option, value in values.items() if value not in (None, ())}
-
-
-def _the_one(subjects: dict[str, Any], details: dict[str, Any]) -> tuple[str, Any]:
-    """The property's option and its value. An option that it would ignore is an error."""
-    if len(subjects) != 1:
-        got = " and ".join(subjects) or "no property"
-        raise InputError(f"got {got}; expected one of {', '.join(_PROPERTIES)}")
-    [(option, subject)] = subjects.items()
-    for detail in details:
-        if detail not in _PROPERTIES[option][1]:
-            takers = [name for name, (_, taken) in _PROPERTIES.items() if detail in taken]
-            raise InputError(f"got {detail} with {option}; expected it with {' or '.join(takers)}")
-    return option, subject
 
 
 def _rows(table: TableFile, columns: Columns) -> Rows:

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from robustsat.arrays import Bools
-from robustsat.cli.outputs import to_json, writing
+from robustsat.cli.outputs import writing
+from robustsat.files import to_json
 
 # Each field has a cell for each row: an array of plain values, or a list of points and Nones.
 Fields = dict[str, np.ndarray | list[Any]]

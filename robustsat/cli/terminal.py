@@ -2,9 +2,7 @@
 
 import os
 import re
-import signal
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
@@ -24,6 +22,9 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
 
+EXIT_BY_RESULT = {"passed": Exit.SUCCESS, "failed": Exit.NEGATIVE, "undecided": Exit.OUT_OF_TIME}
+
+
 def say(line: str = "", err: bool = False) -> None:
     """Print one line. A name from a file cannot add lines or steer the terminal."""
     with unless_closed(sys.stderr if err else sys.stdout):
@@ -41,22 +42,6 @@ def unless_closed(stream: TextIO) -> Iterator[None]:
         yield
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # for the flush at exit
-
-
-@contextmanager
-def uninterrupted() -> Iterator[None]:
-    """Hold back Ctrl-C and SIGTERM, so that a report never gets half of some rows."""
-    held: list[int] = []
-    is_main = threading.current_thread() is threading.main_thread()  # no other gets signals
-    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
-    handlers = {n: signal.signal(n, lambda number, _: held.append(number)) for n in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-    if held:
-        signal.raise_signal(held[0])
 
 
 @contextmanager

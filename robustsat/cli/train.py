@@ -88,7 +88,7 @@ def train(
     columns = Columns.numeric(len(names), allows_nan=booster, categories=table.categories)
     model = _estimator(given, booster)
     model.set_params(attack_model=stated.threat(table.names, False, columns))
-    _, X, texts = table.whole()
+    _, X, texts, _ = table.whole()
     assert texts is not None
     with table.locating(0):
         replace(columns, names=names).encode(X)  # names a missing value

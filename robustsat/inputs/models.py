@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,24 +21,25 @@ class Models:
     """Loaded on first use, so that a bad output path is reported before a long load."""
 
     model_path: Path
-    allow_pickle: bool
-    base_margin: float | None
-    objective: str | None
-    n_features: int | None
-    feature_names: str | None
-    float_columns: bool
-    missing: float | None
+    allow_pickle: bool = False
+    base_margin: float | None = None
+    objective: str | None = None
+    n_features: int | None = None
+    feature_names: str | list[str] | None = None  # text has commas between them
+    float_columns: bool = False
+    missing: float | None = None
     threshold: float | None = None
     target_threshold: float | None = None
-    dtype: str | None = None
+    dtype: str | dict[str, str] | None = None
     target_path: Path | None = None
 
     @cached_property
     def model(self) -> Model:
+        names = self.feature_names
         return load(
             self.model_path, allow_pickle=self.allow_pickle, base_margin=self.base_margin,
             objective=self.objective, n_features=self.n_features,
-            feature_names=self.feature_names.split(",") if self.feature_names else None,
+            feature_names=(names.split(",") if isinstance(names, str) else names) or None,
             float_columns=self.float_columns or None, missing=self.missing,
             threshold=self.threshold,
         )  # fmt: skip
@@ -51,6 +52,12 @@ class Models:
         if self.target_threshold is not None:
             raise InputError("got --target-threshold; expected --target with it")
         return None
+
+    def against(self, path: Path | None, threshold: float | None) -> Models:
+        """With another target. The model is not loaded again."""
+        other = replace(self, target_path=path, target_threshold=threshold)
+        vars(other)["model"] = self.model
+        return other
 
     def for_rows(self, found: RowType, names: list[str]) -> tuple[Model, Model | None]:
         """The model and the target, for rows of the type that was found, as --dtype amends it."""
@@ -86,11 +93,13 @@ class Models:
             raise InputError("got both --label and --target; expected at most one of them")
 
 
-def _amended(found: RowType, stated: str, names: list[str]) -> Any:
+def _amended(found: RowType, stated: str | dict[str, str], names: list[str]) -> Any:
     kinds, known = list(by_column(found, len(names))), Names(names)
-    if "=" not in stated:
+    if isinstance(stated, str) and "=" not in stated:
         return [kind if kind == "bool" else stated for kind in kinds] if "bool" in kinds else stated
-    for name, _, kind in (entry.rpartition("=") for entry in stated.split(",")):
+    if isinstance(stated, str):
+        stated = dict(entry.rpartition("=")[::2] for entry in stated.split(","))
+    for name, kind in stated.items():
         if len(positions := known.find(name)) != 1:
             raise InputError(f"got {name!r} in --dtype; expected one of {abbreviate(names)}")
         kinds[positions[0]] = kind.strip()

@@ -1,6 +1,15 @@
 """How a table is to be read."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+import codecs
+from dataclasses import dataclass, replace
+
+from robustsat.errors import InputError
+
+FORMATS = ("csv", "parquet", "xlsx", "libsvm", "npy")
+DECIMAL_MARKS = {"point": ".", "comma": ","}
+ABSENT = ("zero", "missing")
 
 
 @dataclass(frozen=True)
@@ -16,3 +25,19 @@ class Reading:
     sheet: str | None = None
     first_index: int | None = None
     absent: str | None = None
+    id: str | None = None  # the column that names each row
+
+    def without_label(self) -> Reading:
+        """The same, for a question that has no use for true labels."""
+        if self.label is None:
+            return self
+        return replace(self, label=None, ignore=(*self.ignore, self.label))
+
+
+def known_encoding(name: str) -> str:
+    """Its standard name."""
+    try:
+        "-".encode(name)
+    except (LookupError, ValueError) as error:
+        raise InputError(f"got {name!r:.60}; expected a text encoding, such as cp1252") from error
+    return codecs.lookup(name).name

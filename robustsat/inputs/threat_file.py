@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields, replace
+from difflib import get_close_matches
 from functools import reduce
 from operator import and_
 from pathlib import Path
@@ -21,7 +22,8 @@ from robustsat.spec.threats import NORMS, Budgeted, Domain, Linf, Threat
 
 Matcher = Callable[[Any], int | str]
 MAX_THREAT_BYTES = 2**24
-_DOMAIN_KEYS = [*(item.name for item in fields(Domain)), "from_data"]
+THREAT_KEYS = [*NORMS, "radii", "weights", "domain"]
+DOMAIN_KEYS = [*(item.name for item in fields(Domain)), "from_data"]
 
 
 @dataclass(frozen=True)
@@ -99,27 +101,37 @@ class StatedThreat:
 
 def read_threat(path: Path) -> StatedThreat:
     try:
-        document = tomllib.loads(read_bytes(path, MAX_THREAT_BYTES).decode("utf-8-sig"))
-        _refuse_unknown(document, [*NORMS, "radii", "weights", "domain"])
-        radii, weights, domain = (_table(document, key) for key in ("radii", "weights", "domain"))
-        _refuse_unknown(domain, _DOMAIN_KEYS)
-        balls = {norm: document[norm] for norm in NORMS if norm in document}
-        if len(budgets := [norm for norm in balls if norm != "linf"]) > 1:
-            raise InputError(f"got the budgets {abbreviate(budgets)}; expected one, with any linf")
-        for norm in [norm for norm, radius in balls.items() if isinstance(radius, dict)]:
-            raise InputError(f"got a table for {norm}; put columns under [radii] or [weights]")
-        if not isinstance(data := domain.pop("from_data", None), str | None):
-            raise InputError(f"got from_data = {data!r:.60}; expected the path of a table")
-        data_path = None if data is None else path.parent / data
-        return StatedThreat(balls, radii, weights, domain, path, data_path)
+        return threat_from_table(read_toml(path), path)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not a threat file: {error}") from error
 
 
-def _refuse_unknown(table: dict[str, Any], known: list[str]) -> None:
+def read_toml(path: Path) -> dict[str, Any]:
+    return tomllib.loads(read_bytes(path, MAX_THREAT_BYTES).decode("utf-8-sig"))
+
+
+def threat_from_table(document: dict[str, Any], path: Path) -> StatedThreat:
+    """The keys of a threat, which stand in the file at `path`."""
+    refuse_unknown(document, THREAT_KEYS)
+    radii, weights, domain = (_table(document, key) for key in ("radii", "weights", "domain"))
+    refuse_unknown(domain := dict(domain), DOMAIN_KEYS)
+    balls = {norm: document[norm] for norm in NORMS if norm in document}
+    if len(budgets := [norm for norm in balls if norm != "linf"]) > 1:
+        raise InputError(f"got the budgets {abbreviate(budgets)}; expected one, with any linf")
+    for norm in [norm for norm, radius in balls.items() if isinstance(radius, dict)]:
+        raise InputError(f"got a table for {norm}; put columns under [radii] or [weights]")
+    if not isinstance(data := domain.pop("from_data", None), str | None):
+        raise InputError(f"got from_data = {data!r:.60}; expected the path of a table")
+    data_path = None if data is None else path.parent / data
+    return StatedThreat(balls, radii, weights, domain, path, data_path)
+
+
+def refuse_unknown(table: dict[str, Any], known: Collection[str]) -> None:
     # A misspelt key must not silently leave the attacker weaker or stronger.
-    if unknown := [key for key in table if key not in known]:
-        raise InputError(f"got the key {unknown[0]!r:.60}; expected one of {abbreviate(known)}")
+    for key in [key for key in table if key not in known][:1]:
+        near = "".join(f" (did you mean {k!r}?)" for k in get_close_matches(key, known, 1, 0.75))
+        expected = abbreviate(known, len(known))
+        raise InputError(f"got the key {key!r:.60}{near}; expected one of {expected}")
 
 
 def _table(document: dict[str, Any], key: str) -> dict[str, Any]:

@@ -172,7 +172,7 @@ class Columns:
         if raw.shape[1] != len(self.lower):
             raise InputError(f"got {raw.shape[1]} features; the model expects {len(self)}")
         values = self._as_floats(raw)
-        self._check_range(values)
+        self.check_range(values)
         return Rows(values, raw if self.categories else values)
 
     def encode_point(self, x: Any) -> Rows:
@@ -302,7 +302,7 @@ class Columns:
                     raise self.bad_cell(row, column, cell, expected) from error
         return values
 
-    def _check_range(self, values: Floats) -> None:
+    def check_range(self, values: Floats) -> None:
         if self.bits:
             accepted = (values == 0) | (values == 1)
         else:

@@ -13,9 +13,9 @@ import psutil
 import pytest
 
 import robustsat as rs
-from robustsat.cli.journal import Decided, open_journal
 from robustsat.cli.results import ResultFiles
 from robustsat.inputs.tables import source
+from robustsat.jobs.journal import Decided, open_journal
 from robustsat.verify import Auditor
 from tests.cli.conftest import NAMES
 

@@ -68,7 +68,7 @@ def read(tmp_path):
             contents(path)
         else:
             path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
-        _, X, y = TableFile(path, shape, Reading(label, **reading)).whole()
+        _, X, y, _ = TableFile(path, shape, Reading(label, **reading)).whole()
         return X.tolist(), None if y is None else y.tolist()
 
     return read

@@ -21,15 +21,17 @@ from robustsat.inputs.tables.cells import (
     find_decimal,
     read_cells,
     read_numbers,
+    read_texts,
     texts_of,
 )
-from robustsat.inputs.tables.layout import Shape, expect, lay_out
+from robustsat.inputs.tables.layout import Shape, expect, find_column, lay_out
 from robustsat.inputs.threat_file import StatedThreat, matcher
 from robustsat.inputs.values import are_booleans, category_reader, class_reader
 from robustsat.query import shared_columns
 from robustsat.spec.columns import BadCell
 from robustsat.spec.dtypes import OBJECT, RowType, by_column, frame_type
 
+KEPT_CELLS = 2**23
 _OPENERS = {
     **dict.fromkeys(["parquet", "pq"], arrays.open_parquet),
     **dict.fromkeys(["libsvm", "svm", "svmlight"], arrays.open_libsvm),
@@ -42,6 +44,7 @@ class Chunk(NamedTuple):
     start: int  # the position of its first row among the table's rows of data
     X: np.ndarray  # in the model's column order; float64 unless there are categories
     y: np.ndarray | None
+    noted: dict[int, np.ndarray]  # the text of the columns that `note` was given, by position
 
 
 class TableFile:
@@ -63,6 +66,22 @@ class TableFile:
         self.named = self._source.names is not None
         self.labelled = self._label is not None
         self.categories = model.columns.categories if model is not None else {}
+        self._noted: list[int] = []
+        self._kept: list[Chunk] | None = None
+        self.id_column = None if reading.id is None else self.note(reading.id, "--id")
+
+    def note(self, column: str, option: str) -> int:
+        """Have the chunks carry a column as text, under the position that is returned."""
+        with self._naming_the_file():
+            position = find_column(self._source, column, option)
+        if position not in self._noted:
+            self._noted.append(position)
+            self._kept = None
+        return position
+
+    def is_class(self, position: int) -> bool:
+        """Does this column hold a classifier's true labels?"""
+        return position == self._label and bool(self._model and self._model.classes is not None)
 
     @classmethod
     def for_models(cls, path: Path, models: Models, reading: Reading) -> TableFile:
@@ -85,6 +104,18 @@ class TableFile:
 
     def chunks(self) -> Iterator[Chunk]:
         """Raises InputError if there are no rows, since a gate must not pass an empty export."""
+        return self._read() if self._kept is None else iter(self._kept)
+
+    def keeping(self) -> Iterator[Chunk]:
+        """The chunks. A table of modest size then stays in memory, and is not parsed again."""
+        kept, room = [], KEPT_CELLS
+        for chunk in self.chunks():
+            room -= chunk.X.size + len(chunk.X) * len(chunk.noted)
+            kept = [*kept, chunk] if room >= 0 else []
+            yield chunk
+        self._kept = kept or None
+
+    def _read(self) -> Iterator[Chunk]:
         start, decimal = 0, self.reading.decimal  # a table has one decimal mark throughout
         numeric = [p for p in range(len(self.names)) if p not in self.categories]
         if self.labelled and self._model is not None and self._model.classes is None:
@@ -95,7 +126,11 @@ class TableFile:
             with self.locating(start):
                 X = [self._feature(block[p], p, decimal) for p in range(len(self.names))]
                 y = self._labels(block[-1], decimal) if self.labelled else None
-            yield Chunk(start, np.column_stack(X), y)
+            # A feature is noted as it was read, so that two spellings of a value are one group.
+            cells = dict(zip(self._noted, block[len(X) :], strict=False))
+            cells |= dict(zip(self._features, X, strict=True))
+            noted = {position: read_texts(cells[position]) for position in self._noted}
+            yield Chunk(start, np.column_stack(X), y, noted)
             start += len(block[0])
         if not start:
             raise InputError(f"{self.path} has no rows of data")
@@ -111,10 +146,12 @@ class TableFile:
         )
 
     def whole(self) -> Chunk:
-        _, X, y = zip(*self.chunks(), strict=True)
-        return Chunk(0, np.concatenate(X), np.concatenate(y) if self.labelled else None)
+        _, X, y, _ = zip(*self.chunks(), strict=True)
+        return Chunk(0, np.concatenate(X), np.concatenate(y) if self.labelled else None, {})
 
     def count(self) -> int:
+        if self._kept:
+            return sum(len(chunk.X) for chunk in self._kept)
         return sum(len(block[0]) for block in self._blocks())
 
     @contextmanager
@@ -130,7 +167,7 @@ class TableFile:
             raise InputError(f"{self.path}: {place}, column {column}: {cell.problem}") from cell
 
     def _blocks(self) -> Iterator[Sequence[np.ndarray]]:
-        positions = self._features + ([] if self._label is None else [self._label])
+        positions = self._features + self._noted + ([] if self._label is None else [self._label])
         with self._naming_the_file():
             yield from (block for block in self._source.blocks(positions) if len(block[0]))
 

@@ -37,9 +37,10 @@ def open_parquet(path: Path, expected: Expected, reading: Reading) -> Source:
 
     def blocks(positions: list[int]) -> Iterator[Sequence[np.ndarray]]:
         wanted = [schema.field(position).name for position in positions]
+        distinct = list(dict.fromkeys(wanted))
         with path.open("rb") as file:
             table = ParquetFile(file, pre_buffer=False, buffer_size=2**16)
-            for batch in table.iter_batches(rows_per_block(len(wanted)), columns=wanted):
+            for batch in table.iter_batches(rows_per_block(len(wanted)), columns=distinct):
                 yield [cells(batch.column(name), name) for name in wanted]
 
     names = ["" if name.startswith("__index_level_") else name for name in schema.names]  # pandas'

@@ -72,6 +72,17 @@ def read_numbers(column: np.ndarray, name: str, decimal: str | None) -> Floats:
     return read_cells(column, name, number_reader(decimal), float)
 
 
+def read_texts(column: np.ndarray) -> np.ndarray:
+    """Cells as a report shows them: a whole number has no decimals, and a gap has a name."""
+
+    def text(cell: Any) -> str:
+        if isinstance(cell, float):
+            return "" if cell != cell else str(cell).removesuffix(".0")
+        return "" if cell is None else str(cell).strip()
+
+    return np.array([text(cell) or "(blank)" for cell in column.tolist()], object)
+
+
 def read_cells(column: np.ndarray, name: str, read: Callable[[str], Any], dtype: Any) -> Any:
     """Read each distinct cell once. `read` raises ValueError with what it expected."""
     cells = column.tolist()

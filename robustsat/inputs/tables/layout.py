@@ -31,7 +31,8 @@ class Layout(NamedTuple):
 
 
 def expect(model: Shape | None, reading: Reading) -> Expected:
-    names = [name for name in (reading.label, *reading.ignore) if name and not _is_position(name)]
+    named = (reading.label, reading.id, *reading.ignore)
+    names = [name for name in named if name and not _is_position(name)]
     if model is None:
         return Expected(frozenset(map(fold, names)), frozenset(), None, False)
     columns = model.columns
@@ -52,7 +53,9 @@ def lay_out(source: Source, model: Shape | None, reading: Reading) -> Layout:
     if label is None and reading.label is not None:
         label = header.position(reading.label, "--label")
     left_out = {label, *(header.position(name, "--ignore") for name in reading.ignore)}
-    features = [p for p in range(source.width) if p not in left_out and header.is_data(p)]
+    # A pipeline may list the id among its inputs, so that is no clash.
+    aside = left_out | {None if reading.id is None else header.position(reading.id, "--id")}
+    features = [p for p in range(source.width) if p not in aside and header.is_data(p)]
     names = [header.name(position, f"x{rank}") for rank, position in enumerate(features)]
     if model is None and source.names:
         header.positions(names)  # refuses a name that stands twice
@@ -64,7 +67,7 @@ def lay_out(source: Source, model: Shape | None, reading: Reading) -> Layout:
             raise InputError(
                 f"has {len(features)} columns for the model's {len(wanted)} features, which are "
                 f"taken in order since the {'model' if source.names else 'table'} has no names "
-                "for them; set other columns aside with --label or --ignore"
+                "for them; set other columns aside with --label, --id or --ignore"
             )
         label = label if model.takes_labels else None
         names = (
@@ -77,6 +80,10 @@ def lay_out(source: Source, model: Shape | None, reading: Reading) -> Layout:
     if not features:
         raise InputError("has no columns of features")
     return Layout(features, label, names, header.name(label, "label"))
+
+
+def find_column(source: Source, column: str, option: str) -> int:
+    return _Header(source).position(column, option)
 
 
 class _Header:

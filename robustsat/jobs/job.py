@@ -7,24 +7,47 @@ import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from robustsat.arrays import Ints
-from robustsat.cli.journal import Decided, Journal, Version1
-from robustsat.cli.outputs import check_folder
-from robustsat.cli.terminal import uninterrupted
+from robustsat.arrays import Bools, Ints
 from robustsat.engines.interface import ROBUST, VULNERABLE
+from robustsat.files import check_folder, sha256_of
 from robustsat.inputs.tables import Chunk, TableFile
+from robustsat.jobs.interrupts import uninterrupted
+from robustsat.jobs.journal import Decided, Journal, Version1
 from robustsat.query import Model, as_loaded
 from robustsat.spec.columns import BadCell, Rows
 from robustsat.spec.dtypes import FLOAT64
 from robustsat.spec.threats import Threat
 from robustsat.verify import Audit, Auditor, Batch
 
-Sink = Callable[[Audit, Ints], None]  # takes decided rows, with their positions in the table
 _PENDING = -1
+
+
+class Part(NamedTuple):
+    """Decided rows of one chunk."""
+
+    audit: Audit
+    rows: Ints  # their positions in the table
+    chunk: Chunk
+
+    def texts(self, column: int | None) -> np.ndarray | None:
+        """Their cells in a column that the table was asked to note."""
+        return None if column is None else self.chunk.noted[column][self.rows - self.chunk.start]
+
+
+Sink = Callable[[Part], None]
+
+
+class ProofKeeper(Protocol):
+    folder: Path
+
+    def save(self, batch: Batch, rows: Ints) -> None:
+        """`rows` are the batch's positions in the table."""
+
+    def has(self, rows: Ints) -> Bools: ...
 
 
 class ProofFolder:
@@ -38,6 +61,9 @@ class ProofFolder:
     def path(self, row: int) -> Path:
         return self.folder / f"row-{row}.json.gz"
 
+    def has(self, rows: Ints) -> Bools:
+        return np.array([self.path(row).exists() for row in rows], dtype=bool)
+
     def save(self, batch: Batch, rows: Ints) -> None:
         for position, row, status in zip(batch.rows.tolist(), rows, batch.status, strict=True):
             if status == ROBUST:
@@ -50,20 +76,18 @@ class ProofFolder:
 class Job:
     auditor: Auditor
     table: TableFile
-    proofs: ProofFolder | None = None
+    proofs: ProofKeeper | None = None
     journal: Journal | None = None
 
     def identity(self) -> dict[str, str | None]:
         """All that a journal's verdicts rest on."""
         auditor, table = self.auditor, self.table
-        with table.path.open("rb") as file:
-            contents = hashlib.file_digest(file, "sha256").hexdigest()
         parts = {
             "model": _described(auditor.model),
             "type of rows": auditor.columns.dtype,
             "target": auditor.target and _described(auditor.target),
             "table": [
-                contents,
+                sha256_of(table.path),
                 {key: v for key, v in vars(table.reading).items() if v not in (None, ())},
             ],
             "threat": auditor.threat.to_json(),
@@ -90,7 +114,7 @@ class Job:
                 self._audit(chunk, sink, advance)
 
     def _audit(self, chunk: Chunk, sink: Sink, advance: Callable[[int], None]) -> None:
-        auditor, (start, X, y) = self.auditor, chunk
+        auditor, (start, X, y, _) = self.auditor, chunk
         rows = auditor.columns.encode(X)
         auditor.vocabulary.check(auditor.columns, rows)
         status, points = np.full(len(X), _PENDING, np.int8), np.empty(X.shape)
@@ -117,12 +141,12 @@ class Job:
                     target=auditor.target, tolerance=auditor.tolerance, aim=auditor.aim,
                 )  # fmt: skip
                 if len(done):
-                    sink(audit, start + done)
+                    sink(Part(audit, start + done, chunk))
 
     def _recall(self, start: int, stop: int) -> Iterator[Decided]:
         """The journal's verdicts on these rows, less the robust ones whose proof is lost."""
         for old in self.journal.recall(start, stop, self.auditor.timeout) if self.journal else ():
-            proved = [self.proofs.path(row).exists() for row in old.rows] if self.proofs else True
+            proved = self.proofs.has(old.rows) if self.proofs else True
             yield old.only(np.logical_or(proved, old.status != ROBUST))
 
     def _solve(self, chunk: Chunk, rows: Rows, pending: Ints) -> Iterator[Decided]:

@@ -1,0 +1,1 @@
+"""One file states a model's checks, and one folder proves them."""
