@@ -18,12 +18,13 @@ from robustsat.engines.interface import VULNERABLE
 from robustsat.errors import InputError
 from robustsat.inputs.tables import TableFile, with_records
 from robustsat.inputs.threat_file import StatedThreat
+from robustsat.jobs.counting import Count
 from robustsat.jobs.job import Job, Part, ProofFolder
 from robustsat.jobs.journal import open_journal
 from robustsat.jobs.question import question_of
 from robustsat.query import shared_columns
 from robustsat.verify import Auditor
-from robustsat.verify.report import Findings, Subject, Tally, render_page
+from robustsat.verify.report import AuditCheck, Subject, Tally, render_page
 from robustsat.verify.results import VERDICTS
 
 _VERDICT_WORDS = np.array([verdict.value for verdict in VERDICTS], object)
@@ -45,6 +46,8 @@ _VERDICT_WORDS = np.array([verdict.value for verdict in VERDICTS], object)
               help="Save a proof of each robust row N as DIR/row-N.json.gz.")  # fmt: skip
 @click.option("--fail-under", type=options.NonNegative(1), metavar="FRACTION",
               help="Exit with 1 if a smaller share of the rows is proved robust.")  # fmt: skip
+@click.option("--by", metavar="COLUMN",
+              help="Report on each group of this column, and gate each.")  # fmt: skip
 @click.option("--resume", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE",
               help="Keep verdicts in this journal, and skip the rows that it has.")  # fmt: skip
 @options.effort
@@ -55,7 +58,7 @@ def audit(
     effort: options.Solving, tolerance: float | None, json_path: Path | None,
     csv_path: Path | None, html_path: Path | None, proofs: Path | None,
     fail_under: float | None, resume: Path | None, into: tuple[str, ...],
-    attackers: tuple[str, ...],
+    attackers: tuple[str, ...], by: str | None,
 ) -> int:  # fmt: skip
     """Certify every row of DATA, and report the model's robust accuracy.
 
@@ -91,16 +94,18 @@ def audit(
             table.labelled, models.model_path.name, data.name, aim=auditor.aim,
         )  # fmt: skip
         results = ResultFiles(stack, json_path, csv_path, _about(subject))
-        findings = Findings(subject) if html_path else None
-        tally = findings.tally if findings else Tally(subject)
-        finished = _run(job, results, findings or tally)
+        count = Count(subject, table, by)
+        findings, tally = count.findings, count.findings.tally
+        finished = _run(job, results, count)
         if not finished:
             tally.pending = table.count() - tally.rows
         results.finish(_totals(tally))
-    if findings and html_path:
+    if html_path:
         with writing(html_path) as file:
             file.write(render_page(findings, finished, fail_under).encode())
-    for line in tally.lines():
+    gated = AuditCheck(None, findings, fail_under)
+    groups = [f"{gated.named(group)}: {gated.reason(group.figures)}" for group in gated.groups]
+    for line in tally.lines() + groups * (by is not None):
         say(line, err=STANDARD_OUTPUT in paths)
     if not finished:
         advice = "the same command continues it" if resume else "--resume FILE keeps its verdicts"
@@ -109,10 +114,13 @@ def audit(
     if fail_under is not None and (proved := tally.robust_accuracy[0]) < fail_under:
         note(f"robustsat: the certified {subject.measure} {proved} is under {fail_under}")
         return Exit.NEGATIVE
+    for group in gated.shortfalls()[:1]:
+        note(f"robustsat: {gated.named(group)} is under the gate: {gated.reason(group.figures)}")
+        return Exit.NEGATIVE
     return Exit.SUCCESS
 
 
-def _run(job: Job, results: ResultFiles, summary: Findings | Tally) -> bool:
+def _run(job: Job, results: ResultFiles, count: Count) -> bool:
     """False if Ctrl-C cut the audit short."""
 
     def report(part: Part) -> None:
@@ -120,7 +128,7 @@ def _run(job: Job, results: ResultFiles, summary: Findings | Tally) -> bool:
         points = point_field(audit.points, audit.status == VULNERABLE)
         verdicts = _VERDICT_WORDS[audit.status]
         results.add({"row": rows, "verdict": verdicts, "counterexample": points})
-        summary.add(audit, rows)
+        count.add(part)
 
     try:
         with progress("Auditing", job.table.count) as advance:

@@ -20,7 +20,6 @@ from robustsat.signoff.folder import (
     JUNIT,
     REPORT,
     RESULTS,
-    Check,
     SignOff,
     evidence_in,
     evidence_name,
@@ -31,7 +30,7 @@ from robustsat.signoff.plan import Plan
 from robustsat.signoff.tasks import PropertyTask, Task
 from robustsat.verify import Ruling
 from robustsat.verify.confirm import confirm_violation
-from robustsat.verify.report import File
+from robustsat.verify.report import Check, File
 
 
 def check_sign_off(

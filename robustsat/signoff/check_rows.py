@@ -45,7 +45,7 @@ def check_rows(task: AuditTask, path: Path, max_bytes: int, advance: Callable[[i
                 except InvalidRow as error:
                     row = _named(task, chunk, at[error.row])
                     raise InvalidProof(f"{row}: {error.reason}") from error
-                task.count(Part(audit, chunk.start + at, chunk))
+                task.count.add(Part(audit, chunk.start + at, chunk))
                 advance(len(at))
         reader.finish()
 

@@ -10,7 +10,7 @@ from robustsat.files import sha256_of
 from robustsat.signoff.plan import Plan
 from robustsat.signoff.tasks import AuditTask, Task
 from robustsat.verify.report import (
-    AuditCheck,
+    Check,
     File,
     PropertyCheck,
     Provenance,
@@ -21,7 +21,6 @@ from robustsat.verify.report import (
 
 FORMAT_VERSION = 1
 RESULTS, REPORT, JUNIT, EVIDENCE = "results.json", "report.html", "junit.xml", "evidence"
-Check = AuditCheck | PropertyCheck
 
 
 def evidence_name(task: Task, verdict: str | None = None) -> str:
@@ -81,7 +80,7 @@ class SignOff:
         }
 
     def to_html(self) -> bytes:
-        return render_report(self.checks, self.provenance, self.title).encode(errors="replace")
+        return render_report(self.checks, self.provenance, self.title).encode()
 
     def to_junit(self) -> bytes:
         return junit_xml(self.checks, self.provenance, self.title)

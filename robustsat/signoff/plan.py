@@ -15,6 +15,7 @@ from robustsat.inputs.properties import DETAILS, PROPERTIES, StatedProperty
 from robustsat.inputs.reading import Reading
 from robustsat.inputs.tables import TableFile, with_records
 from robustsat.inputs.threat_file import THREAT_KEYS, StatedThreat, threat_from_table
+from robustsat.jobs.counting import Count
 from robustsat.models.mlflow_folder import model_file
 from robustsat.query import shared_columns
 from robustsat.query.assertion import Assertion
@@ -128,8 +129,7 @@ class Plan:
             models.model_path.name, table.path.name,
             aim=models.aim(values.get("into", ()), values.get("attackers", ())),
         )  # fmt: skip
-        group = table.note(values["by"], "--by") if "by" in values else None
-        return AuditTask(check, subject, table, group)
+        return AuditTask(check, subject, table, Count(subject, table, values.get("by")))
 
     def _property(
         self, check: StatedCheck, models: Models, table: TableFile | None

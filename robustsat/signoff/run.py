@@ -27,7 +27,6 @@ from robustsat.signoff.folder import (
     JUNIT,
     REPORT,
     RESULTS,
-    Check,
     SignOff,
     evidence_in,
     evidence_name,
@@ -41,6 +40,7 @@ from robustsat.signoff.workshop import ProofStore, opened_database
 from robustsat.verify import Auditor, Ruling, prove
 from robustsat.verify.confirm import records_to_json
 from robustsat.verify.pools import checked_jobs
+from robustsat.verify.report import Check
 
 WORK = ".unfinished"
 NEAR_ROWS = 10_000
@@ -124,7 +124,7 @@ class _Runner(NamedTuple):
             def take(part: Part) -> None:
                 proofs = store.proofs(part.rows[part.audit.status == ROBUST])
                 file.writelines(lines_of(part, proofs))
-                task.count(part)
+                task.count.add(part)
 
             Job(auditor, task.table, store, journal).run(take, advance)
         return task.outcome()

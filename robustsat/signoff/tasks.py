@@ -8,14 +8,14 @@ from typing import Any
 
 from robustsat.arrays import Floats
 from robustsat.inputs.tables import Chunk, TableFile
-from robustsat.jobs.job import Part
+from robustsat.jobs.counting import Count
 from robustsat.jobs.question import question_of
 from robustsat.proofs.property_claim import PropertyStatement
 from robustsat.query.assertion import Assertion
 from robustsat.signoff.spec_file import StatedCheck
 from robustsat.spec.columns import Rows
 from robustsat.verify import Ruling
-from robustsat.verify.report import AuditCheck, Findings, PropertyCheck, Subject
+from robustsat.verify.report import AuditCheck, PropertyCheck, Subject
 from robustsat.verify.screening import Vocabulary
 from robustsat.verify.verifier import Verifier
 
@@ -25,21 +25,13 @@ class AuditTask:
     stated: StatedCheck
     subject: Subject
     table: TableFile
-    group: int | None  # the position of the column whose groups have the gate
+    count: Count
     _vocabulary: Vocabulary = field(default_factory=Vocabulary)
 
     @cached_property
     def verifier(self) -> Verifier:
         """For its columns, its space and its judgement of a row. It builds no engine for those."""
         return Verifier(self.subject.model, self.subject.threat, self.subject.target, "auto")
-
-    @cached_property
-    def findings(self) -> Findings:
-        return Findings(self.subject, self.stated.values.get("by"), self._is_by_class)
-
-    @property
-    def _is_by_class(self) -> bool:
-        return self.group is not None and self.table.is_class(self.group)
 
     def question(self) -> dict[str, Any]:
         """All that the verdicts rest on, apart from the rows and their labels."""
@@ -52,14 +44,10 @@ class AuditTask:
             self._vocabulary.check(columns, rows := columns.encode(chunk.X))
             return rows, self.verifier.space.encode(rows.values)
 
-    def count(self, part: Part) -> None:
-        groups = None if self._is_by_class else part.texts(self.group)
-        self.findings.add(part.audit, part.rows, part.texts(self.table.id_column), groups)
-
     def outcome(self) -> AuditCheck:
         """Of the rows that were counted. With no stated gate, all have to be robust."""
         values = self.stated.values
-        return AuditCheck(values.get("name"), self.findings, values.get("at_least", 1.0))
+        return AuditCheck(values.get("name"), self.count.findings, values.get("at_least", 1.0))
 
 
 @dataclass(eq=False)

@@ -89,12 +89,12 @@ def refusal(command, verify):
     return reason
 
 
-def edit(path, old, new):
+def edit(path, old, new, count=1):
     path = Path(path)
     read, write = (gzip.decompress, gzip.compress) if path.suffix == ".gz" else (bytes, bytes)
     contents = read(path.read_bytes())
     assert old.encode() in contents
-    path.write_bytes(write(contents.replace(old.encode(), new.encode(), 1)))
+    path.write_bytes(write(contents.replace(old.encode(), new.encode(), count)))
 
 
 def row_lines(path=ROWS):
@@ -313,7 +313,7 @@ def test_a_larger_threat_needs_new_proofs_whatever_the_files_say(refusal):
         "out/results.json": '"radius": ',
         ROWS: '"radius":',
     }.items():
-        edit(name, f"{key}0.08", f"{key}0.3")
+        edit(name, f"{key}0.08", f"{key}0.3", -1)
     assert "the proof is invalid" in refusal()
 
 
@@ -412,3 +412,12 @@ def test_a_broken_run_loses_nothing(command, long_audit, asked, fate):  # noqa: 
     assert command(VERIFY).status == command(CHECK).status == 0
     assert 0 < sum(asked) < 20_000 and not Path("out/.unfinished").exists()
     assert row_lines() == row_lines(Path("unbroken", ROWS.relative_to("out")))
+
+
+def test_a_single_audit_takes_ids_and_gates_each_group(command, people, forest):
+    robust = pd.Series(rs.audit(forest, people[NAMES], rs.Linf(0.08), people.risk).verdicts)
+    weakest = (robust == "robust").groupby(people.region).mean().min()
+    line = "audit forest.json people.csv --label risk --id customer --linf 0.08 --fail-under"
+    assert command(line, weakest + 1e-9).status == command(line, weakest, "--by", "region").status
+    outcome = command(line, weakest + 1e-9, "--by", "region")
+    assert outcome.status == 1 and "region = " in outcome.err and "C0" in outcome.out

@@ -108,7 +108,7 @@ class TableFile:
 
     def keeping(self) -> Iterator[Chunk]:
         """The chunks. A table of modest size then stays in memory, and is not parsed again."""
-        kept, room = [], KEPT_CELLS
+        kept, room = list[Chunk](), KEPT_CELLS
         for chunk in self.chunks():
             room -= chunk.X.size + len(chunk.X) * len(chunk.noted)
             kept = [*kept, chunk] if room >= 0 else []
