@@ -105,7 +105,7 @@ def audit(
             file.write(render_page(findings, finished, fail_under).encode())
     gated = AuditCheck(None, findings, fail_under)
     groups = [f"{gated.named(group)}: {gated.reason(group.figures)}" for group in gated.groups]
-    for line in tally.lines() + groups * (by is not None):
+    for line in tally.lines(fail_under) + groups * (by is not None):
         say(line, err=STANDARD_OUTPUT in paths)
     if not finished:
         advice = "the same command continues it" if resume else "--resume FILE keeps its verdicts"

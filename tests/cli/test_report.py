@@ -39,7 +39,7 @@ def test_the_figures_are_the_audits(frame, tree):
         share = robust[frame.risk == label].mean()
         assert re.search(rf">{label}</th><td>\d+</td><td><b>{share:.1%}</b>", page)
     for expected in (
-        f'"figure ">{robust.mean():.1%}<',
+        f'"figure">{robust.mean():.1%}<',
         audit.model.digest,
         rs.__version__,
         "all 60",
@@ -88,6 +88,13 @@ def test_a_large_audit_gives_a_small_page_however_it_arrives(tree):
 def test_degenerate_audits_have_a_page(frame, tree, threat, rows):
     page = audit_html(rs.audit(tree, frame[:rows], threat))
     assert f"{rows} row" in page and "nan" not in page
+
+
+def test_the_command_shows_its_gate_on_the_page(command, tmp_path):
+    line = "audit model.json data.csv --label risk --linf 0.1 --fail-under 0.99 --html r.html"
+    assert command(line).status == 1
+    page = (tmp_path / "r.html").read_text("utf-8")
+    assert page.count('<table id="results">') == 1 and "at least 99%" in page and "Failed" in page
 
 
 def test_of_many_classes_the_weakest_are_shown():

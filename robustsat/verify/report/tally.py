@@ -130,7 +130,8 @@ class Tally:
         robust, vulnerable, _ = self.counts
         return robust / max(self.rows, 1), (self.rows - vulnerable) / max(self.rows, 1)
 
-    def lines(self) -> list[str]:
+    def lines(self, at_least: float | None = None) -> list[str]:
+        """With a gate, the share gets the digits that show on which side of it it lies."""
         counts = [f"{count:,} {name}" for name, count in self.counts._asdict().items()]
         if self.already_wrong:
             counts[1] += f" ({self.already_wrong:,} with no attack)"
@@ -139,7 +140,7 @@ class Tally:
         examples = self.examples[:PRINTED_EXAMPLES]
         return [
             f"{self.rows:,} rows: {', '.join(counts)}",
-            f"{self.subject.measure.capitalize()}: {percent_span(*self.robust_accuracy)}",
+            f"{self.subject.measure.capitalize()}: {percent_span(*self.robust_accuracy, at_least)}",
             *(f"  {example.name}: {describe(example.changes)}" for example in examples),
             *remarks(self.subject, self.unseen),
         ]

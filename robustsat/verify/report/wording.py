@@ -69,7 +69,7 @@ def audit_statements(subject: Subject) -> Statements:
     if box and box is not threat:
         domain = domain.meet(box.domain or Domain(), space.columns)
     statements = {
-        "Attack": [_attack(threat)],
+        "Attack": [_attack(threat, space)],
         "Limits": _limits(box, space, names) if box and (box.is_by_feature or space.costs) else [],
         "Costs": _costs(space, names) if isinstance(threat, Budgeted) and threat.weights else [],
         "Frozen": [f"{listed(frozen)} {_STAYS}"] if (frozen := _where(space.frozen, names)) else [],
@@ -116,6 +116,11 @@ def property_statements(
 
 def claim(assertion: Assertion, names: Sequence[str], target_name: str | None) -> str:
     """What a property says, in one sentence."""
+    is_limited = bool(assertion.domain and assertion.domain.stated())
+    return _claim(assertion, names, target_name) + ", within the stated domain" * is_limited
+
+
+def _claim(assertion: Assertion, names: Sequence[str], target_name: str | None) -> str:
     stated, score = assertion.stated, compared(assertion)[0]
     if isinstance(stated, Predicts):
         return f"Every record gets the label {quoted(stated.label)}"
@@ -143,15 +148,16 @@ def claim(assertion: Assertion, names: Sequence[str], target_name: str | None) -
     return f"{pair} differ by at most {plain(stated.tolerance)} in the {score}"
 
 
-def _attack(threat: Threat) -> str:
+def _attack(threat: Threat, space: Space) -> str:
     if isinstance(threat, Budgeted):
         words = _BUDGETS[threat.norm][bool(threat.weights)].format(plain(threat.radius))
-        words += ", within the limits below" * bool(threat.box)
+        words += ", within these limits" * bool(threat.box)
     elif threat.is_by_feature:
-        words = "All features may change at once, within the limits below"
+        words = "All features may change at once, within these limits"
     else:
         words = f"Every feature {_reach(threat.radius)}, all at once"
-    return f"{words} ({_NORMS[threat.norm]})"
+    has_exceptions = bool((space.frozen | space.nominal).any())
+    return f"{words} ({_NORMS[threat.norm]}){', except as stated below' * has_exceptions}"
 
 
 def _limits(box: Threat, space: Space, names: Sequence[str]) -> list[str]:
@@ -160,7 +166,11 @@ def _limits(box: Threat, space: Space, names: Sequence[str]) -> list[str]:
     for column in np.flatnonzero(space.nominal).tolist():
         if column not in space.ladders:
             rules[column] = _reach("<>")
-    return _by_rule([r if m else _STAYS for r, m in zip(rules, space.movable, strict=True)], names)
+    return _by_rule(_unless_held(rules, space), names)
+
+
+def _unless_held(rules: list[str], space: Space) -> list[str]:
+    return [rule if moves else _STAYS for rule, moves in zip(rules, space.movable, strict=True)]
 
 
 def _reach(entry: Any) -> str:
@@ -168,8 +178,9 @@ def _reach(entry: Any) -> str:
     if down == up:
         ends = {0: _STAYS, math.inf: "may take any valid value"}
         return ends.get(up) or f"may move {_amount(up)} either way"
-    ways = [f"{way} {_amount(amount)}" for way, amount in (("fall", down), ("rise", up)) if amount]
-    return f"may {'only ' * (len(ways) == 1)}{' or '.join(ways)}"
+    if down and up:
+        return f"may fall {_amount(down)} or rise {_amount(up)}"
+    return f"may only {'fall' if down else 'rise'}, {_amount(down or up)}"
 
 
 def _amount(amount: float | str) -> str:
@@ -181,7 +192,7 @@ def _amount(amount: float | str) -> str:
 def _costs(space: Space, names: Sequence[str]) -> list[str]:
     assert space.costs is not None
     weights = zip(*space.costs.weights.tolist(), space.costs.flat.tolist(), strict=True)
-    return _by_rule([_cost(*each) for each in weights], names)
+    return _by_rule(_unless_held([_cost(*each) for each in weights], space), names)
 
 
 def _cost(down: float, up: float, is_flat: bool) -> str:
@@ -204,7 +215,7 @@ def _categories(subject: Subject, space: Space, domain: Domain) -> Iterator[str]
     if free := _where(is_free, names):
         yield f"Free to become any valid category, at no cost: {', '.join(free)}"
     if paid := _where(changing & ~is_free, names):
-        yield f"Becoming another category is one change, also for a whole group: {', '.join(paid)}"
+        yield f"A new value of a category, or of a whole group, is one change: {', '.join(paid)}"
     if not domain.unseen:
         yield "No category becomes one that the model was not fitted on, unless it is listed below"
     elif any(
@@ -290,21 +301,18 @@ def _by_rule(rules: Sequence[str], names: Sequence[str]) -> list[str]:
     sharing: dict[str, list[str]] = {}
     for name, rule in zip(names, rules, strict=True):
         sharing.setdefault(rule, []).append(name)
-    commonest = max(sharing, key=lambda rule: len(sharing[rule]))
+    commonest, rest = max(sharing, key=lambda rule: len(sharing[rule])), []
     if len(sharing) == 1 and len(names) > 1:
         sharing[commonest] = ["Every feature"]
     elif len(sharing[commonest]) > _MOST_NAMED and "" not in sharing:
         del sharing[commonest]
-        sharing[commonest] = ["Every other feature"]
-    sentences = [
+        stays = commonest == _STAYS
+        rest = ["No other feature may change" if stays else f"Every other feature {commonest}"]
+    sharing.pop("", None)
+    return [
         f"{listed(named)} {rule.replace('its size', 'their size') if named[1:] else rule}"
         for rule, named in sharing.items()
-        if rule
-    ]
-    return [
-        each.replace(f"Every other feature {_STAYS}", "No other feature may change")
-        for each in sentences
-    ]
+    ] + rest
 
 
 def _named(features: Iterable[Any], columns: Columns, names: Sequence[str]) -> list[str]:
