@@ -28,6 +28,7 @@ _MODULES = {
     "prove": "prove",
     "sensitivity": "sensitivity",
     "train": "train",
+    "init": "init",
     "verify": "verify",
     "check": "check",
     "lemma": "lemma",
