@@ -92,6 +92,7 @@ def audit(
         subject = Subject(
             auditor.model, auditor.threat, table.names, auditor.target, auditor.tolerance,
             table.labelled, models.model_path.name, data.name, aim=auditor.aim,
+            target_name=models.target_path.name if models.target_path else None,
         )  # fmt: skip
         results = ResultFiles(stack, json_path, csv_path, _about(subject))
         count = Count(subject, table, by)

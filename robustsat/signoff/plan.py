@@ -128,6 +128,7 @@ class Plan:
             model, threat, table.names, target, tolerance, table.labelled,
             models.model_path.name, table.path.name,
             aim=models.aim(values.get("into", ()), values.get("attackers", ())),
+            target_name=values.get("target"),
         )  # fmt: skip
         return AuditTask(check, subject, table, Count(subject, table, values.get("by")))
 

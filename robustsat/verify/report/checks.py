@@ -7,9 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from robustsat.models.probability import thresholds_of
 from robustsat.spec.categories import is_missing
-from robustsat.spec.stated import to_json
 from robustsat.verify.report.findings import Findings
 from robustsat.verify.report.gates import (
     FAILED,
@@ -28,7 +26,7 @@ PRINTED_GROUPS = 10
 _RESULTS = {"holds": PASSED, "violated": FAILED, "unknown": UNDECIDED}
 
 
-class Group(NamedTuple):
+class GatedGroup(NamedTuple):
     value: Any  # the text in the column, or the class
     figures: Figures
     result: str
@@ -48,11 +46,11 @@ class AuditCheck:
         return self.name or threat_title(self.findings.subject.threat) + by
 
     @property
-    def groups(self) -> list[Group]:
+    def groups(self) -> list[GatedGroup]:
         """The rows that an interrupted audit did not reach could be in any of them."""
         is_open = self.findings.tally.pending and self.at_least is not None
         return [
-            Group(value, figures, UNDECIDED if is_open else figures.result(self.at_least))
+            GatedGroup(value, figures, UNDECIDED if is_open else figures.result(self.at_least))
             for value, figures in self.findings.groups().items()
         ]
 
@@ -68,12 +66,12 @@ class AuditCheck:
         each = "class" if self.findings.by_class else self.findings.by and "group"
         return f"at least {exact_percent(self.at_least)}" + (f" in each {each}" if each else "")
 
-    def shortfalls(self) -> list[Group]:
+    def shortfalls(self) -> list[GatedGroup]:
         """The groups that did not pass: failures first, and then the weakest."""
         short = (group for group in self.groups if group.result != PASSED)
         return sorted(short, key=lambda group: (group.result != FAILED, group.figures.lower))
 
-    def named(self, group: Group) -> str:
+    def named(self, group: GatedGroup) -> str:
         return f"{self.findings.by or 'class'} = {quoted(group.value)}"
 
     def reason(self, figures: Figures) -> str:
@@ -117,12 +115,6 @@ class AuditCheck:
             "by": findings.by,
             "by_class": findings.by_class,
             "groups": groups,
-            "threat": subject.threat.to_json(),
-            "tolerance": subject.tolerance,
-            **subject.aim._asdict(),
-            **thresholds_of(subject.model, subject.target),
-            "dtype": subject.space.columns.dtype,
-            "fixed": subject.fixed,
             "unseen": findings.tally.unseen,
         })  # fmt: skip
 
@@ -155,18 +147,12 @@ class PropertyCheck:
 
     def to_json(self) -> dict[str, Any]:
         ruling, assertion = self.ruling, self.ruling.assertion
-        stated = vars(assertion.stated) | ({"target": self.target_name} if assertion.target else {})
-        domain = assertion.domain.stated() if assertion.domain else {}
         return _as_data({
             "kind": "property",
             "title": self.title,
             "result": self.result,
             "verdict": ruling.verdict,
             "claim": self.claim,
-            "property": {"kind": type(assertion.stated).__name__, **stated},
-            "domain": {key: to_json(value) for key, value in domain.items()},
-            **thresholds_of(*assertion.models),
-            "dtype": assertion.columns.dtype,
             "features": self.names,
             "counterexample": ruling.counterexample,
             "compared": compared(assertion),

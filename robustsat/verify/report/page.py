@@ -13,7 +13,7 @@ from robustsat import __version__
 from robustsat.models.evaluate import numpy_only
 from robustsat.query import Model
 from robustsat.verify.records import cell_in_words, differences
-from robustsat.verify.report.checks import AuditCheck, Check, Group, PropertyCheck, overall
+from robustsat.verify.report.checks import AuditCheck, Check, GatedGroup, PropertyCheck, overall
 from robustsat.verify.report.curve import Curve, trace
 from robustsat.verify.report.findings import Findings
 from robustsat.verify.report.gates import PASSED, exact_percent, percent, percent_span
@@ -115,9 +115,11 @@ def _statements(check: AuditCheck) -> Statements:
     return statements
 
 
-def _classes(findings: Findings) -> list[Group]:
+def _classes(findings: Findings) -> list[GatedGroup]:
     """In the model's order, or weakest first if they cannot all be shown."""
-    found = [Group(label, each, PASSED) for label, each in findings.classes().items() if each.rows]
+    found = [
+        GatedGroup(label, each, PASSED) for label, each in findings.classes().items() if each.rows
+    ]
     return sorted(found, key=lambda c: c.figures.lower) if len(found) > SHOWN_CLASSES else found
 
 
