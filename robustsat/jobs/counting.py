@@ -13,7 +13,9 @@ class Count:
         column = None if by is None else table.note(by, "--by")
         by_class = column is not None and table.is_class(column)
         self._ids, self._groups = table.id_column, None if by_class else column
-        self.findings = Findings(subject, by, by_class)
+        self.findings = Findings(
+            subject, None if column is None else table.name_of(column), by_class
+        )
 
     def add(self, part: Part) -> None:
         self.findings.add(part.audit, part.rows, part.texts(self._ids), part.texts(self._groups))

@@ -155,7 +155,7 @@ def _unpickle(contents: bytes, allow_pickle: bool) -> Any:
     if not allow_pickle:
         raise InputError(
             "this is a pickle or joblib file, and loading one runs its code: "
-            "if you trust it, pass allow_pickle=True (--allow-pickle)"
+            "if you trust it, pass allow_pickle=True or '--allow-pickle'"
         )
     import joblib
 

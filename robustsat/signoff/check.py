@@ -52,7 +52,7 @@ def check_folder(
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder; expected the output of a sign-off")
     with _about(RESULTS):
-        recorded = _read_results(folder / RESULTS)
+        recorded = read_results(folder / RESULTS)
     plan = Plan(spec, allow_pickle, trusts_spec=False, vet=partial(_require_signed, recorded))
     _compare_questions(recorded["checks"], plan)
     checks = [
@@ -79,7 +79,7 @@ def _about(name: str) -> Iterator[None]:
         raise InvalidProof(f"{name}: {error}") from error
 
 
-def _read_results(path: Path) -> dict[str, Any]:
+def read_results(path: Path) -> dict[str, Any]:
     recorded = parse(read_bytes(path, MAX_FILE_BYTES), MAX_FILE_BYTES)
     check_document(recorded, "sign-off", FORMAT_VERSION)
     for key, kind, item in (

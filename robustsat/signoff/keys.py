@@ -24,12 +24,15 @@ def naming(key: str) -> Iterator[None]:
 
     def spelled(option: re.Match[str]) -> str:
         name = option[1].replace("-", "_")
-        return f"data.{name}" if name in _DATA_KEYS else name
+        key = f"data.{name}" if name in _DATA_KEYS else name
+        return f"the key {key}" if option.string[: option.start()].endswith("for ") else key
 
     try:
         yield
     except InputError as error:
-        raise InputError(f"{key}: {_OPTION.sub(spelled, str(error))}") from error
+        message = _OPTION.sub(spelled, str(error)).removeprefix(f"{key}: ")
+        message = message.replace("got label=None", "got no score_of")
+        raise InputError(f"{key}: {message}") from error
 
 
 def typed(table: dict[str, Any], kinds: dict[str, Kind], prefix: str = "") -> dict[str, Any]:

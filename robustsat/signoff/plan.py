@@ -54,8 +54,8 @@ class Plan:
             if options.pop("allow_pickle", False) and not allow_pickle:
                 if not trusts_spec:
                     raise InputError(
-                        "has allow_pickle, but a pickle can run any code; "
-                        "if you trust the model's file, allow pickles for this check yourself"
+                        "has allow_pickle, but a pickle can run any code; if you trust the "
+                        "model's file, say so with '--allow-pickle', or allow_pickle=True in Python"
                     )
                 allow_pickle = True
             with naming("model"):
@@ -119,6 +119,8 @@ class Plan:
             return threat
 
         threat = self._from_threat_keys(values, models, table, build)
+        if model.classes is None and "tolerance" not in values:
+            raise InputError("has no key 'tolerance'; expected how far a regressor may be off")
         with naming("tolerance"):
             tolerance = checked_tolerance(values.get("tolerance"), model)
         with naming("engine"):

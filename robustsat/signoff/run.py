@@ -8,19 +8,18 @@ import platform
 import shutil
 import sqlite3
 import sys
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from robustsat import __version__
 from robustsat.engines.interface import ROBUST
-from robustsat.errors import InputError
+from robustsat.errors import InputError, InvalidProof
 from robustsat.files import PathLike, atomic_writer, to_json, write_document
 from robustsat.jobs.interrupts import uninterrupted
 from robustsat.jobs.job import Job, Part
 from robustsat.jobs.journal import open_journal
-from robustsat.signoff.check import confirmed_violation
+from robustsat.signoff.check import confirmed_violation, read_results
 from robustsat.signoff.folder import (
     EVIDENCE,
     FORMAT_VERSION,
@@ -66,7 +65,7 @@ def sign_off(
 def run_plan(plan: Plan, output: Path, meter: Meter, **workers: Any) -> SignOff:
     """An earlier sign-off in the folder stays whole until the new one is."""
     checked_jobs(workers["n_jobs"])
-    _refuse_foreign(output)
+    _refuse_foreign(output, plan.path.name)
     work, draft = output / WORK, output / WORK / "draft"
     with opened_database(work) as database:
         shutil.rmtree(draft, ignore_errors=True)
@@ -163,17 +162,22 @@ def _effort(task: Task) -> dict[str, Any]:
     return {key: values[key] for key in ("timeout", "engine") if key in values}
 
 
-def _refuse_foreign(output: Path) -> None:
-    """Files are replaced only in a folder that is a sign-off's already."""
+def _refuse_foreign(output: Path, spec: str) -> None:
+    """Only an earlier sign-off of this spec is ever replaced."""
     if output.exists() and not output.is_dir():
         raise InputError(f"cannot write to {output}: it is not a folder")
-    names = {path.name for path in output.glob("[!.]*")}
-    is_ours = (output / WORK).is_dir()
-    with suppress(OSError), (output / RESULTS).open("rb") as file:
-        is_ours |= b'"robustsat-sign-off"' in file.read(100)
-    if not is_ours and names & {RESULTS, REPORT, JUNIT, EVIDENCE}:
-        clash = min(names & {RESULTS, REPORT, JUNIT, EVIDENCE})
-        raise InputError(f"{output / clash} is not from a sign-off; name another folder")
+    try:
+        files = read_results(output / RESULTS)["files"]
+    except (OSError, InputError, InvalidProof):
+        clashes = [name for name in (RESULTS, REPORT, JUNIT, EVIDENCE) if (output / name).exists()]
+        if clashes and not (output / WORK).is_dir():  # which a kill among the renames leaves
+            problem = f"{output / clashes[0]} is not from a sign-off; name another folder"
+            raise InputError(problem) from None
+        return
+    for other in [
+        f.get("path") for f in files if f.get("role") == "spec" and f.get("path") != spec
+    ]:
+        raise InputError(f"{output} holds the sign-off of {other}; name another folder")
 
 
 def _publish(draft: Path, output: Path) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -51,7 +52,10 @@ def read_spec(path: Path) -> Spec:
     with naming("[domain]"):
         refuse_unknown(top.get("domain", {}), DOMAIN_KEYS)
     checks = [_check(number, table, top) for number, table in enumerate(tables, 1)]
+    names = Counter(check.values.get("name") for check in checks)
     for check in checks:
+        if (name := check.values.get("name")) and names[name] > 1:
+            raise InputError(f"{check.place}: name: got {name!r:.60} twice; expected one for each")
         if check.is_audit and not data:
             raise InputError(f"{check.place} is an audit; expected a table of rows under [data]")
     return Spec(path, top, data, checks)

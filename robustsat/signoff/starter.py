@@ -23,7 +23,7 @@ from robustsat.inputs.reading import DECIMAL_MARKS, Reading
 from robustsat.inputs.tables import TableFile
 from robustsat.query.assertion import Assertion
 from robustsat.signoff import keys
-from robustsat.signoff.survey import Survey, guess_roles
+from robustsat.signoff.survey import TableSurvey, guess_roles
 from robustsat.spec.properties import Agrees, Decreasing, Increasing, Independent, Property
 
 Table = dict[str, Any]
@@ -71,7 +71,7 @@ class _Starter:
     def __init__(self, models: Models, table: TableFile, folder: Path) -> None:
         self._models, self._table, self._folder = models, table, folder
         self._model, _ = models.for_rows(table.row_type(), table.names)
-        self._survey = survey = Survey.of(table, self._model)
+        self._survey = survey = TableSurvey.of(table, self._model)
         columns, known = self._model.columns, Names(table.names)
         self._names = np.array(  # a name that stands twice gives way to its position
             [name if known.find(name) == [p] else str(p) for p, name in enumerate(table.names)],

@@ -103,7 +103,7 @@ def _references(table: TableFile) -> list[str]:
     return [str(p) for p in range(len(table.names) + len(aside)) if p not in aside]
 
 
-class Survey(NamedTuple):
+class TableSurvey(NamedTuple):
     """Each array has an entry for each feature."""
 
     lowest: Floats  # NaN where it has only gaps
@@ -115,7 +115,7 @@ class Survey(NamedTuple):
     usual_error: float  # nine in ten of its outputs are this near to their labels, if any
 
     @classmethod
-    def of(cls, table: TableFile, model: Model) -> Survey:
+    def of(cls, table: TableFile, model: Model) -> TableSurvey:
         """Raises InputError for a row that the model does not accept."""
         vocabulary, parts, samples, errors = Vocabulary(), [], [], []
         for chunk in table.chunks():

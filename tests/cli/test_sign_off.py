@@ -216,8 +216,9 @@ def test_categories_gaps_and_a_regressor(command):
         ("l1 = 0.05", 'l1 = 1\ninto = "none"', "check 2: into: got 'none'"),
         ("l1 = 0.05", "l1 = 1\ntolerance = 1", "check 2: tolerance: "),
         ("l1 = 0.05", 'l1 = 1\ntarget = "no.json"', "check 2: target: found no file"),
+        ("l1 = 0.05", 'l1 = 1\nname = "Noise"', "name: got 'Noise' twice"),
         ("l1 = 0.05", "l1 = 1\ntimeout = nan", "check 2: timeout: got nan"),
-        ('by = "risk"', 'by = "sex"', "has no column 'sex' for by"),
+        ('by = "risk"', 'by = "sex"', "has no column 'sex' for the key by"),
         ('predicts = "high"', 'predicts = "mid"', "check 3: predicts: "),
         (
             'predicts = "high"',
@@ -229,7 +230,7 @@ def test_categories_gaps_and_a_regressor(command):
         ("lower = 0\n", "lower = 'x'\n", "domain.lower: got the bound 'x'"),
         ("lower = 0\n", "lower = 0.5\n", "expected a number in the domain"),
         ("lower = 0\n", "lowr = 0\n", "[domain]: got the key 'lowr'"),
-        ('label = "risk"', 'label = "y"', "has no column 'y' for data.label"),
+        ('label = "risk"', 'label = "y"', "has no column 'y' for the key data.label"),
         ('id = "customer"', "header = 1", "[data]: header: got 1"),
         ('model = "forest.json"', "", "has no key 'model'"),
         ('model = "forest.json"', 'model = "people.csv"', "model: people.csv"),
@@ -247,6 +248,13 @@ def test_other_peoples_files_are_kept(verify):
     Path("out/report.html").write_text("mine")
     assert "is not from a sign-off" in verify().error
     assert [path.read_text() for path in Path("out").iterdir()] == ["mine"]
+
+
+def test_another_specs_sign_off_is_kept(command, verify):
+    assert verify().status == 0
+    Path("other.toml").write_text(HEAD + VIOLATED)
+    assert "holds the sign-off of spec.toml" in command("verify other.toml --output out").error
+    assert command(CHECK).status == 0
 
 
 def test_two_runs_cannot_share_a_folder(verify):
@@ -390,9 +398,10 @@ def test_a_broken_run_loses_nothing(command, long_audit, asked, fate):  # noqa: 
 
     shutil.copytree(long_audit, ".", dirs_exist_ok=True)
     spec = 'model = "forest.json"\n[data]\npath = "long.npy"\n[[check]]\nat_least = 0\nlinf = {}'
-    Path("earlier.toml").write_text(spec.format(0))
+    Path("spec.toml").write_text(spec.format(0))
+    assert command(VERIFY).status == 0
+    earlier = {path: path.read_bytes() for path in Path("out").rglob("*.*")}
     Path("spec.toml").write_text(spec.format(0.002))
-    assert command("verify earlier.toml --output out").status == 0
     assert command("verify spec.toml --output unbroken").status == 0
     if fate == "full disk":
         limit = resource.RLIMIT_FSIZE, (1_000_000,) * 2
@@ -407,7 +416,7 @@ def test_a_broken_run_loses_nothing(command, long_audit, asked, fate):  # noqa: 
     _, err = process.communicate()
     assert process.returncode == {"SIGKILL": -9, "SIGTERM": 130, "full disk": 2}[fate], err
     assert b"Traceback" not in err
-    assert command("check out --spec earlier.toml").status == 0
+    assert {path: path.read_bytes() for path in earlier} == earlier
     asked.clear()
     assert command(VERIFY).status == command(CHECK).status == 0
     assert 0 < sum(asked) < 20_000 and not Path("out/.unfinished").exists()

@@ -79,6 +79,11 @@ class TableFile:
             self._kept = None
         return position
 
+    def name_of(self, position: int) -> str:
+        if self._source.names:
+            return self._source.names[position].strip()
+        return "label" if position == self._label else f"column {position}"
+
     def is_class(self, position: int) -> bool:
         """Does this column hold a classifier's true labels?"""
         return position == self._label and bool(self._model and self._model.classes is not None)

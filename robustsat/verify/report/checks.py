@@ -18,6 +18,7 @@ from robustsat.verify.report.gates import (
     percent,
     worst,
 )
+from robustsat.verify.report.tally import remarks
 from robustsat.verify.report.text import counted, quoted
 from robustsat.verify.report.wording import claim, property_title, threat_title
 from robustsat.verify.rulings import Ruling, compared
@@ -91,7 +92,7 @@ class AuditCheck:
         if total.constant is not None:
             score = percent(total.constant, self.at_least)
             details.append(f"Always predicting {quoted(findings.constant_label)} scores {score}")
-        details.append(f"Gate: {self.gate}")
+        details += [*remarks(findings.subject, findings.tally.unseen), f"Gate: {self.gate}"]
         for group in short[:PRINTED_GROUPS]:
             details.append(f"{self.named(group)} {group.result}: {self.reason(group.figures)}")
         if more := short[PRINTED_GROUPS:]:
@@ -106,16 +107,16 @@ class AuditCheck:
         ]
         return _as_data({
             "kind": "audit",
-            "title": self.title,
-            "result": self.result,
             "at_least": self.at_least,
+            "by": findings.by,
+            "title": self.title,
             "measure": subject.measure,
             **_figures_as_data(findings.total()),
             "constant_label": findings.constant_label,
-            "by": findings.by,
             "by_class": findings.by_class,
             "groups": groups,
             "unseen": findings.tally.unseen,
+            "result": self.result,
         })  # fmt: skip
 
 

@@ -16,7 +16,7 @@ from robustsat.verify.report.text import visible
 _TAGS = {PASSED: "system-out", FAILED: "failure", UNDECIDED: "error"}
 
 
-class _Case(NamedTuple):
+class _TestCase(NamedTuple):
     name: str
     result: str
     lines: list[str]
@@ -41,16 +41,16 @@ def junit_xml(checks: Sequence[Check], provenance: Provenance, title: str) -> by
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'.encode()
 
 
-def _cases(number: int, check: Check) -> Iterator[_Case]:
+def _cases(number: int, check: Check) -> Iterator[_TestCase]:
     """The number keeps apart checks that share a title."""
     name = f"{number}. {check.title}"
     if isinstance(check, AuditCheck) and check.at_least is not None and (groups := check.groups):
         measure = check.findings.subject.measure.capitalize()
         for group in groups:
             lines = [f"{measure}: {check.reason(group.figures)}", f"Gate: {check.gate}"]
-            yield _Case(f"{name} [{check.named(group)}]", group.result, lines)
+            yield _TestCase(f"{name} [{check.named(group)}]", group.result, lines)
     else:
-        yield _Case(name, check.result, [line.removeprefix("  ") for line in check.lines()[1:]])
+        yield _TestCase(name, check.result, [line.removeprefix("  ") for line in check.lines()[1:]])
 
 
 def _properties(provenance: Provenance) -> Iterator[tuple[str, str]]:
