@@ -1,5 +1,6 @@
 import os
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import robustsat as rs
 from robustsat.verify import Auditor
 
 distributed = pytest.importorskip("distributed")
+SPEC = 'model = "h.json"\ndata.path = "few.npy"\n[[check]]\nhamming = 1\nat_least = 0.1'
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_verdicts(command, monkeypatch):
@@ -30,6 +32,13 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_verdicts(command, monkeypa
     ) as cluster:  # fmt: skip
         victim = cluster.workers[0]
         together = command(line, "--scheduler", cluster.scheduler_address).json
-        assert cluster.scheduler.n_tasks > 4
+        tasks = cluster.scheduler.n_tasks
+        assert tasks > 4
+        monkeypatch.setattr(Auditor, "stream", stream)
+        np.save("few.npy", np.load("bits.npy")[:40])
+        Path("spec.toml").write_text(SPEC)
+        signed = command("verify spec.toml --output out --scheduler", cluster.scheduler_address)
+        assert signed.status == 0 and cluster.scheduler.n_tasks > tasks
+    assert command("check out --spec spec.toml").status == 0
     assert killed and 0 < alone["robust"] < 3000
     assert [r["verdict"] for r in together["results"]] == [r["verdict"] for r in alone["results"]]
