@@ -10,6 +10,7 @@ import robustsat as rs
 from robustsat.models.build import Nodes
 from robustsat.models.rules import Exp, OneVersusAll, Threshold
 from robustsat.proofs.nodes import CellGrid, SearchNode
+from robustsat.proofs.reach import Walker
 from robustsat.spec.balls import Balls
 from robustsat.spec.columns import Columns
 from robustsat.spec.space import Space
@@ -111,9 +112,8 @@ def test_only_infinity_is_near_a_prediction_that_overflows(engine):
 def test_the_checker_keeps_no_empty_branch():
     """Otherwise a proof that branches on one cut for ever would stack up a region for each."""
     model = classifier([stump(0.5, -1, 1)], 1)
-    grid = CellGrid(
-        model.trees, Balls.around(Space.of(rs.Linf(1), model.columns), np.zeros((1, 1))), [0]
-    )
-    below = SearchNode(grid, grid.everything, {0: grid.leaves(0)}).side(0, upper=False)
+    ball = Balls.around(Space.of(rs.Linf(1), model.columns), np.zeros((1, 1)))
+    grid, routes = CellGrid(model.trees, ball, [0]), Walker(model.trees).routes(ball)
+    below = SearchNode(grid, grid.everything, {0: grid.leaves(0, routes)}).side(0, upper=False)
     assert below.side(0, upper=False) == below
     assert below.side(0, upper=True) is None

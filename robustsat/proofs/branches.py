@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from robustsat.errors import InvalidProof
+from robustsat.models.goals import Goal
 from robustsat.models.stumps import as_ensemble, is_sum_of_trees
 from robustsat.proofs.forest import Forest
-from robustsat.proofs.nodes import Bound, CellGrid, Gains, Multipliers, SearchNode
+from robustsat.proofs.nodes import Bound, CellGrid, Gains, Leaves, Multipliers, SearchNode
 from robustsat.query import Model, Query
 from robustsat.query.violations import Case, Wins
+from robustsat.spec.balls import Balls
 from robustsat.spec.space import Space
 
 CHILDREN = {"closed": 0, "settled": 0, "again": 1, "below": 2, "above": 2}
@@ -59,31 +62,37 @@ class SearchChecker:
     def _refute(self, query: Query, number: int, refutation: Any) -> None:
         case, where, forest = query.violation.cases(0)[number], f"of goal {number}", self.forest
         steps = _parse_steps(refutation, len(forest.trees.cuts), len(case))
-        goals, nodes = list(map(forest.goal, case)), forest.walker.nodes(query.region)
-        is_reached = np.bincount(nodes, minlength=len(forest.trees.feature)) > 0
-        sums = [_Sum(goal.gain.tolist(), goal.need.item()) for goal in goals]
-        named = [cut for step in steps for cut in (*step.cuts, step.cut) if cut >= 0]
-        cuts = {
-            *np.flatnonzero(is_reached.repeat(np.diff(forest.trees.cut_start))).tolist(),
-            *named,
-        }
-        grid = CellGrid(forest.trees, query.region, cuts)
+        goals = list(map(forest.goal, case))
         all_trees = refutation.get("all_trees") is True or len(goals) != 1 or len(query.models) > 1
         trees = range(len(forest.trees.roots)) if all_trees else goals[0].trees.tolist()
-        pending: list[SearchNode | None] = [
-            SearchNode(grid, grid.everything, {tree: grid.leaves(tree) for tree in trees})
-        ]
+        root, constant = self._root(query.region, trees, steps)
+        sums = [_sum_over(root, constant, goal) for goal in goals]
+        pending: list[SearchNode | None] = [root]
         for position, step in enumerate(steps):
             region = pending.pop()
             region = region and region.consistent()
             if region and step.then == "settled":
-                if not self._rules_out(region, query, case):
+                if not self._rules_out(constant | region.leaves, query, case):
                     raise InvalidProof(f"step {position} {where} is not settled")
             elif region:
                 region = self._bounded(region, sums, step)
                 if region and step.then == "closed":
                     raise InvalidProof(f"the bound of step {position} {where} is too weak")
             pending += _children(region, step)
+
+    def _root(
+        self, ball: Balls, trees: Iterable[int], steps: list[ProofStep]
+    ) -> tuple[SearchNode, Leaves]:
+        """The whole ball; and apart from it, the trees in which all of it reaches one leaf."""
+        routes = self.forest.walker.routes(ball)
+        named = (cut for step in steps for cut in (*step.cuts, step.cut) if cut >= 0)
+        grid = CellGrid(self.forest.trees, ball, {*routes.cuts, *named})
+        varying: Leaves = {}
+        constant: Leaves = {}
+        for tree in trees:
+            leaves = grid.leaves(tree, routes)
+            (constant if len(leaves) == 1 and not leaves[0].cells else varying)[tree] = leaves
+        return SearchNode(grid, grid.everything, varying), constant
 
     def _bounded(self, region: SearchNode, sums: list[_Sum], step: ProofStep) -> SearchNode | None:
         """What the step's bound leaves. Without weights, each goal is bounded on its own."""
@@ -105,21 +114,28 @@ class SearchChecker:
             multipliers[tree, variable][cell] += scale * jump
         return multipliers
 
-    def _rules_out(self, region: SearchNode, query: Query, case: Case) -> bool:
+    def _rules_out(self, left: Leaves, query: Query, case: Case) -> bool:
         """Is there just one way left to add up the leaves, and is that no violation?"""
         totals, forest = [], self.forest
         for model, first_node, first_tree in zip(forest.models, *forest.joint[1:], strict=False):
-            trees = [tree for tree in region.leaves if 0 <= tree - first_tree < len(model.output)]
-            live = [[leaf.node - first_node for leaf in region.leaves[tree]] for tree in trees]
+            trees = [tree for tree in sorted(left) if 0 <= tree - first_tree < len(model.output)]
+            live = [[leaf.node - first_node for leaf in left[tree]] for tree in trees]
             if any((model.values[nodes] != model.values[nodes[0]]).any() for nodes in live):
                 return False
             leaves = np.array([nodes[0] for nodes in live], np.intp)
             totals.append(model.sums_of_leaves(np.array(trees, np.intp) - first_tree, leaves))
-        if len(region.leaves) < len(forest.trees.roots):  # only the two classes' sums are whole
+        if len(left) < len(forest.trees.roots):  # only the two classes' sums are whole
             (event,), (fixed,), (sums,) = case, forest.fixed, totals
             return isinstance(event, Wins) and fixed.trails(sums, event.rival, event.label)
         decisions = [m.rule.apply(s[None]) for m, s in zip(forest.models, totals, strict=True)]
         return not query.violation.holds(decisions)[0]
+
+
+def _sum_over(root: SearchNode, constant: Leaves, goal: Goal) -> _Sum:
+    """What the other trees need, once the constant ones have given their gains."""
+    nodes = [leaf.node for leaves in root.leaves.values() for leaf in leaves]
+    given = sum(goal.gain[[leaf.node for (leaf,) in constant.values()]].tolist())
+    return _Sum(dict(zip(nodes, goal.gain[nodes].tolist(), strict=True)), goal.need.item() - given)
 
 
 def _weighted(region: SearchNode, sums: list[_Sum], weights: list[int]) -> _Sum:

@@ -44,7 +44,7 @@ class Forest:
         cases, trees = group.cases.listed, len(self.trees.roots)
         is_short = np.zeros((len(group.rows), len(cases)), bool)
         needs = [[self._needs(group, k, event) for event in case] for k, case in enumerate(cases)]
-        for block, leaves in self.walker.leaves(region, np.arange(len(group.rows))):
+        for block, leaves in self.walker.leaves(region):
             slots = leaves.rows * trees + self.tree_of_node.take(leaves.nodes)
             totals = {
                 event: self._best_totals(self.goal(event), len(block), slots, leaves.nodes)

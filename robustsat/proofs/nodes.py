@@ -7,12 +7,12 @@ of the proof, has live cells and reaches live leaves.
 
 from __future__ import annotations
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cache
+from functools import cache, cached_property
 from itertools import accumulate, starmap
 from math import inf, lcm
 from typing import NamedTuple
@@ -21,17 +21,21 @@ import numpy as np
 
 from robustsat.arrays import FLOAT64_MAX
 from robustsat.models.trees import LEAF, Trees
+from robustsat.proofs.reach import Routes
 from robustsat.spec.balls import Balls
 from robustsat.spec.space import Space
 
 # For each (tree, variable): by how much the multiplier changes on entering a cell from below.
 Multipliers = dict[tuple[int, int], dict[int, int]]
-Gains = list[int] | dict[int, int]  # by node
+Gains = dict[int, int]  # by node
 
 
 class LeafCells(NamedTuple):
     node: int
     cells: dict[int, int]  # for the variables that its path restricts
+
+
+Leaves = dict[int, list[LeafCells]]  # by tree
 
 
 class CellGrid:
@@ -41,14 +45,15 @@ class CellGrid:
         """`cuts` are positions in `trees.cuts`; those outside the box make no cell."""
         self.trees, self._x = trees, region.centres[0].tolist()
         self._low, self._high = region.low[0].tolist(), region.high[0].tolist()
-        variables = trees.feature_of_cut()
+        listed = np.array(list(cuts), trees.cut_start.dtype)
+        variables = trees.feature[trees.cut_start.searchsorted(listed, "right") - 1]
+        values = trees.cuts[listed]
         # Only a blank, which is infinite, lies above the ball's greatest number.
-        is_past = (region.top[0, variables] <= trees.cuts) & (trees.cuts < inf)
-        self._values = np.where(is_past, FLOAT64_MAX, trees.cuts).tolist()
-        self._variables = variables.tolist()
+        values[(region.top[0, variables] <= values) & (values < inf)] = FLOAT64_MAX
+        places = list(zip(variables.tolist(), values.tolist(), strict=True))
+        self._places = dict(zip(listed.tolist(), places, strict=True))
         inside = defaultdict(set)
-        for cut in cuts:
-            variable, value = self._variables[cut], self._values[cut]
+        for variable, value in places:
             if self._low[variable] <= value < self._high[variable]:
                 inside[variable].add(value)
                 if self._high[variable] == inf:
@@ -59,32 +64,50 @@ class CellGrid:
 
     def cell_above(self, cut: int) -> tuple[int, int]:
         """A cut's variable and the first cell above it, which is past the last if none is."""
-        variable, value = self._variables[cut], self._values[cut]
+        variable, value = self._places[cut]
         cuts = self._cuts.get(variable, ())
         return variable, bisect_left(cuts, value) + (value >= self._low[variable])
 
-    def leaves(self, tree: int) -> list[LeafCells]:
-        """The leaves that some point of the box reaches."""
-        trees, found = self.trees, []
-        pending = [LeafCells(int(self.trees.roots[tree]), {})]
-        while pending:
-            node, cells = here = pending.pop()
-            if (variable := int(trees.feature[node])) == LEAF:
-                found.append(here)
-                continue
-            allowed = cells.get(variable, self.everything.get(variable, 1))
-            right = allowed & self._right_side(node, variable)
-            for child, side in ((trees.left[node], allowed & ~right), (trees.right[node], right)):
-                if side:
-                    narrowed = cells if side == allowed else cells | {variable: side}
-                    pending.append(LeafCells(int(child), narrowed))
+    def cheapest(self, variable: int, mask: int) -> int:
+        """The least cost of any of these cells; beyond the budget if there is none."""
+        costs, masks = self._by_cost[variable]
+        count = bisect_left(masks, 1, key=mask.__and__)
+        return costs[count - 1] if count < len(masks) else (self.budget or 0) + 1
+
+    def costing_at_most(self, variable: int, limit: int) -> int:
+        costs, masks = self._by_cost[variable]
+        return masks[bisect_right(costs, limit)]
+
+    @cached_property
+    def _by_cost(self) -> dict[int, tuple[list[int], list[int]]]:
+        """Each variable's costs, rising; and for each count from 0, that many cheapest cells."""
+        found = {}
+        for variable, costs in self.costs.items():
+            cells = sorted(range(len(costs)), key=costs.__getitem__)
+            found[variable] = sorted(costs), [0, *accumulate(1 << cell for cell in cells)]
         return found
 
-    def _right_side(self, node: int, variable: int) -> int:
-        if self._x[variable] != self._x[variable]:
-            return 0 if self.trees.nan_left[node] else -1
+    def leaves(self, tree: int, routes: Routes) -> list[LeafCells]:
+        """The leaves that some point of the ball may reach. The grid needs the routes' cuts."""
+        trees, found = self.trees, []
+        pending: list[tuple[int, dict[int, int]]] = [(trees.roots.item(tree), {})]
+        while pending:
+            node, cells = pending.pop()
+            while node in routes.forced:
+                node = routes.forced[node]
+            if (variable := trees.feature.item(node)) == LEAF:
+                found.append(LeafCells(node, cells))
+                continue
+            allowed = cells.get(variable, self.everything.get(variable, 1))
+            right = allowed & self._right_side(node)
+            for children, side in ((trees.left, allowed & ~right), (trees.right, right)):
+                if side and (child := children.item(node)) in routes.nodes:
+                    pending.append((child, cells if side == allowed else cells | {variable: side}))
+        return found
+
+    def _right_side(self, node: int) -> int:
         mask = 0
-        for cut in range(self.trees.cut_start[node], self.trees.cut_start[node + 1]):
+        for cut in range(self.trees.cut_start.item(node), self.trees.cut_start.item(node + 1)):
             mask ^= -1 << self.cell_above(cut)[1]
         return mask
 
@@ -108,7 +131,7 @@ class CellGrid:
 class SearchNode:
     grid: CellGrid
     cells: dict[int, int]  # the live cells of each variable that has several
-    leaves: dict[int, list[LeafCells]]  # the live leaves of each tree
+    leaves: Leaves  # the live leaves of each tree
 
     def side(self, cut: int, upper: bool) -> SearchNode | None:
         """The part above a cut, or the rest. None if empty, so idle branches hold no memory."""
@@ -148,25 +171,20 @@ class SearchNode:
 
     def _affordable(self) -> SearchNode:
         """Every variable pays for its cheapest live cell; the rest must fit in what is left."""
-        costs, budget = self.grid.costs, self.grid.budget
-        if budget is None or not all(self.cells.values()):
+        grid = self.grid
+        if grid.budget is None or not all(self.cells.values()):
             return self
+        least = {v: grid.cheapest(v, live) for v, live in self.cells.items()}
+        extra = cache(lambda v, mask: grid.cheapest(v, mask & self.cells[v]) - least[v])
+        left = grid.budget - sum(least.values())
 
-        def cheapest(variable: int, mask: int) -> int:
-            live = (costs[variable][c] for c in _members(mask & self.cells[variable]))
-            return min(live, default=budget + 1)
-
-        least = {variable: cheapest(variable, -1) for variable in self.cells}
-        extra = cache(lambda variable, mask: cheapest(variable, mask) - least[variable])
-        left = budget - sum(least.values())
-
-        def fits(wanted: dict[int, int]) -> bool:
-            return sum(starmap(extra, wanted.items())) <= left
+        def fits(leaf: LeafCells) -> bool:
+            return sum(starmap(extra, leaf.cells.items())) <= left
 
         return SearchNode(
-            self.grid,
-            {v: _mask(c for c in _members(m) if fits({v: 1 << c})) for v, m in self.cells.items()},
-            {t: [leaf for leaf in live if fits(leaf.cells)] for t, live in self.leaves.items()},
+            grid,
+            {v: live & grid.costing_at_most(v, least[v] + left) for v, live in self.cells.items()},
+            {tree: list(filter(fits, live)) for tree, live in self.leaves.items()},
         )
 
 
