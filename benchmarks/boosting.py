@@ -1,4 +1,17 @@
-"""Certified test accuracy and error of robust boosters, beside other learners'."""
+"""Certified test accuracy and error of robust boosters, beside other learners'.
+
+Accuracies are in percent, against L∞ within the domain [0, 1]. A row that is not decided in its
+time limit counts as not robust. Every learner has its defaults, except on ten classes. The
+booster's defaults were chosen on splits within the training rows of MNIST and of the first shuffle.
+
+- A tabular set is shuffled with two seeds, and its figure is their mean. Models are fitted on 70%
+  of the rows, at most 15,000, and certified on the other 30%, with 1 s for a row.
+- MNIST has its official split, and 5 s for a row. Pairs of digits are certified on all their test
+  rows, and ten classes on the first 1,000.
+- A regressor predicts one column from the others. Its figure is the mean, over 200 test rows, of
+  the largest absolute error in the ball. Ours is the proved bound. LightGBM's is the worst error
+  found in 1 s, which can only flatter it. The constant is the training median.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -101,9 +114,9 @@ def _tabular(bench: Bench) -> Iterator[Result]:
             means.append(pd.DataFrame([_accuracies(each, name) for each in seeded]).mean())
             test = tabular_split(bench, name)[1]
             title = f"{test.name}, ε = {radius}"
-            yield Result(title, rows=len(test.y), note=_percentages(means[-1]), group="tabular")
+            yield Result(title, rows=len(test.y), note=percentages(means[-1]), group="tabular")
     if len(means) == len(TABULAR):
-        yield Result("mean", note=_percentages(pd.DataFrame(means).mean()), group="tabular")
+        yield Result("mean", note=percentages(pd.DataFrame(means).mean()), group="tabular")
 
 
 def _accuracies(bench: Bench, name: str) -> dict[str, float]:
@@ -111,7 +124,7 @@ def _accuracies(bench: Bench, name: str) -> dict[str, float]:
     return baselines(bench, name) | {"booster": _fit_and_certify(ours, *tabular_split(bench, name))}
 
 
-def _percentages(scores: pd.Series) -> str:
+def percentages(scores: pd.Series) -> str:
     return ", ".join(f"{name} {100 * score:.1f}" for name, score in scores.items())
 
 

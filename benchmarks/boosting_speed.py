@@ -1,4 +1,10 @@
-"""Fitting robust boosters, against LightGBM's ordinary ones, and on a million rows."""
+"""Fitting robust boosters, against LightGBM's ordinary ones, and on a million rows.
+
+LightGBM is not robust. It has the same rounds, depth, learning rate and share of features, and up
+to 2^depth leaves. Both sides have one thread and the training rows of the `boosting` topic. Scaling
+is measured on 50 uniform features, in a fresh process for each size. Its memory is that process's
+peak over the size of the data, and includes the data, Python and the libraries.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -12,6 +18,7 @@ from benchmarks import boosting
 from benchmarks.datasets import Dataset
 from benchmarks.harness import Bench, Result
 from benchmarks.memory import in_fresh_process, peak_bytes
+from benchmarks.training import scaling
 
 REPEATS = 3  # of a tabular fit; MNIST's are long enough to time once
 SCALING_FEATURES = 50
@@ -27,7 +34,8 @@ def run(bench: Bench) -> Iterator[Result]:
             training = boosting.mnist_split(bench, pair)[0]
             yield _against_lightgbm(bench, training, boosting.MNIST_RADIUS, 1)
     if bench.wants("scaling"):
-        yield from _scaling(bench)
+        sizes = (10**3, 10**4) if bench.quick else (10**5, 10**6)
+        yield from scaling(sizes, partial(in_fresh_process, fit_alone, bench))
 
 
 def lightgbm_like(ours: Any) -> LGBMClassifier:
@@ -56,17 +64,6 @@ def _against_lightgbm(bench: Bench, data: Dataset, radius: float, repeats: int) 
 def _time_fit(bench: Bench, model: Any, data: Dataset, repeats: int) -> float:
     fit = partial(model.fit, data.X, data.y)
     return bench.time(fit, partial(boosting.warm_up, model, data), repeats).seconds
-
-
-def _scaling(bench: Bench) -> Iterator[Result]:
-    earlier = None
-    for rows in (10**3, 10**4) if bench.quick else (10**5, 10**6):
-        seconds, memory = in_fresh_process(fit_alone, bench, rows)
-        note = f"peak memory {memory:.1f} times the data"
-        if earlier:
-            note += f"; {seconds / earlier:.1f} times the time for a tenth of the rows"
-        yield Result(f"scaling, {rows:,} rows", seconds, rows=rows, note=note, group="scaling")
-        earlier = seconds
 
 
 def fit_alone(bench: Bench, rows: int) -> tuple[float, float]:

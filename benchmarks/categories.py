@@ -1,6 +1,9 @@
-"""CatBoost with text categories, against a model of the same size on their codes."""
+"""CatBoost with text categories, against a model of the same size on their codes.
 
-import tracemalloc
+CatBoost has its defaults, and adult's text categories stay fixed. An audit is the first of its
+loaded model, so it includes what the engine prepares.
+"""
+
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -11,6 +14,7 @@ from catboost import CatBoostClassifier
 import robustsat as rs
 from benchmarks.datasets import Dataset
 from benchmarks.harness import Bench, Result
+from benchmarks.memory import traced_peak
 from benchmarks.workloads import QUICK_TREES, fit_cached
 
 RADII = (0.01, 0.05)
@@ -30,10 +34,7 @@ def run(bench: Bench) -> Iterator[Result]:
     ours = fitted(bench, data._replace(X=named), trees, cat_features=tuple(text))
     plain = fitted(bench, data._replace(X=coded), trees)
     seconds = [bench.time(partial(rs.load, model)).seconds for model in (ours, plain)]
-    tracemalloc.start()
-    rs.load(ours)
-    note = f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB at the peak, outside CatBoost"
-    tracemalloc.stop()
+    note = f"{traced_peak(partial(rs.load, ours)) / 1e6:.0f} MB at the peak, outside CatBoost"
     yield Result(f"{name}, load", seconds[0], YARDSTICK, seconds[1], note=note, rival=False)
     for radius in RADII:
         rows, threat = bench.rows(1000), rs.Linf(radius, rs.Domain(frozen=list(text)))

@@ -1,6 +1,7 @@
 """The command as a whole process: start-up, overhead on the library, cores and scale.
 
-The figures are for information. None of them is a limit that the command must meet.
+"Arrow and rs.audit" writes no file. With JSON and a journal, the audit of one tree writes about
+340 MB, and that is most of its extra time.
 """
 
 import subprocess

@@ -1,4 +1,8 @@
-"""The first run, which compiles kernels, against a later one, which finds them cached."""
+"""The first run, which compiles kernels, against a later one, which finds them cached.
+
+The jobs run in a new process with an empty Numba cache. Each pays for the kernels that the jobs
+before it did not need.
+"""
 
 import json
 import os
@@ -39,7 +43,6 @@ def in_new_process(bench: Bench, cache: str) -> dict[str, float]:
 
 
 def time_jobs(bench: Bench) -> dict[str, float]:
-    """Each job pays only for the kernels that the jobs before it did not need."""
     booster = fit(bench, Recipe("wine", "XGBoost", 30, 4))
     regressor = fit(bench, Recipe("wine", "XGBoost regressor", 10, 3))
     X, y = booster.X[:ROWS], booster.y[:ROWS]

@@ -179,7 +179,8 @@ def compare(
     )
     if calls.value != vulnerable[:solved]:
         raise AssertionError("a row has another verdict on its own")
-    yield Result(f"{name}, row by row", calls.seconds, PEER, seconds, solved, group=ROW_BY_ROW)
+    name += ", row by row"
+    yield Result(name, calls.seconds, PEER, seconds, solved, group=ROW_BY_ROW, calls=solved)
 
 
 def run(bench: Bench) -> Iterator[Result]:

@@ -1,6 +1,9 @@
 """The largest n at which a claim is settled, by solver and by enumeration; and tight constants.
 
-Each size has a minute, times `--rows-scale`.
+The claim is true, and about all pairs from a space: if two concepts differ, then
+E_1 ≥ (n + 1) / 2^n. Harder claims stop sooner, as Harper's inequality shows. Each size has a
+minute, times `--rows-scale`, and n = 12 is the largest that the solver accepts. Enumeration goes
+through every way to write a concept.
 """
 
 import time

@@ -1,5 +1,6 @@
 """Our audit against a peer's loop over the same rows, with every verdict compared."""
 
+import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,6 +11,7 @@ import numpy as np
 import robustsat as rs
 from benchmarks.harness import ROW_BY_ROW, Bench, Result, Timed
 from benchmarks.peers import Answer, Peer
+from benchmarks.tables import duration
 from benchmarks.workloads import Case, Fitted
 from robustsat.spec.threats import Threat
 
@@ -32,17 +34,29 @@ def steady(bench: Bench, job: Callable[[], Timed[Reply]]) -> Timed[Reply]:
     return min(runs, key=lambda run: run.seconds)
 
 
-def time_ours(bench: Bench, case: Case, ask: Callable[..., Reply], limit: float) -> Timed[Reply]:
+def detached(model: rs.Ensemble) -> rs.Ensemble:
+    """A pickle leaves the estimator behind, so the library's own `predict` is never called."""
+    return pickle.loads(pickle.dumps(model))
+
+
+def time_ours(
+    bench: Bench,
+    case: Case,
+    ask: Callable[..., Reply],
+    limit: float,
+    model: rs.Ensemble | None = None,
+) -> Timed[Reply]:
     """Time a public call of the form `ask(model, X, y=y, timeout=limit, n_jobs=1)`.
 
     A model keeps its engines, and they may learn from the rows that they see. So each run has
     its own copy, which is warmed up on other rows, after a hasty run has loaded every kernel.
     """
+    model = case.fitted.model if model is None else model
     spare_X, spare_y = case.fitted.X[case.fitted.spare], case.fitted.y[case.fitted.spare]
-    ask(replace(case.fitted.model), case.X, y=case.y, timeout=HASTY_SECONDS, n_jobs=1)
+    ask(replace(model), case.X, y=case.y, timeout=HASTY_SECONDS, n_jobs=1)
 
     def run_once() -> Timed[Reply]:
-        on_copy = partial(ask, replace(case.fitted.model), timeout=limit, n_jobs=1)
+        on_copy = partial(ask, replace(model), timeout=limit, n_jobs=1)
         return bench.time(lambda: on_copy(case.X, y=case.y), lambda: on_copy(spare_X, y=spare_y))
 
     return steady(bench, run_once)
@@ -73,25 +87,35 @@ def row_by_row(
         raise AssertionError(f"{differ} rows of {case.name} have other answers on their own")
     unsolved = max(table.unsolved or 0, differ)
     name = f"{table.workload}, row by row"
-    return replace(
-        table, workload=name, seconds=seconds, unsolved=unsolved, note="", group=ROW_BY_ROW
-    )
+    own = {"seconds": seconds, "unsolved": unsolved, "calls": len(case.X)}
+    return replace(table, workload=name, note="", group=ROW_BY_ROW, **own)
 
 
 def audit_contest(
     bench: Bench, case: Case, threat: Threat, peer: Peer, target: Fitted | None = None
 ) -> Result:
-    """`target` is the fitted model to agree with; without one, the labels are."""
+    """`target` is the fitted model to agree with; without one, the labels are.
 
-    def audit(model: rs.Ensemble, X: np.ndarray, y: np.ndarray, **options: Any) -> rs.Audit:
-        truth = {"target": target.model} if target else {"y": y}
-        return rs.audit(model, X, threat, **truth, **options)
+    Our time leaves out the library's `predict`, as the peer's does. The note has the time with it.
+    """
 
-    ours = time_ours(bench, case, audit, peer.limit)
+    def time_audit(form: Callable[[rs.Ensemble], rs.Ensemble]) -> Timed[rs.Audit]:
+        other = form(target.model) if target else None
+
+        def audit(model: rs.Ensemble, X: np.ndarray, y: np.ndarray, **options: Any) -> rs.Audit:
+            return rs.audit(model, X, threat, None if target else y, target=other, **options)
+
+        return time_ours(bench, case, audit, peer.limit, form(case.fitted.model))
+
+    ours = time_audit(detached)
     theirs = time_peer(bench, case, peer)
     verdicts = list(map(str, ours.value.verdicts))
     mistakes = settle(case, threat, verdicts, ours.value.counterexamples, theirs.value, target)
-    return verdict_result(case, peer, Timed(ours.seconds, verdicts), theirs, mistakes)
+    result = verdict_result(case, peer, Timed(ours.seconds, verdicts), theirs, mistakes)
+    if case.fitted.model.live is None:
+        return result
+    replayed = duration(time_audit(lambda model: model).seconds)
+    return replace(result, note=f"{result.note}; {replayed} with the library's predict")
 
 
 def verdict_result(

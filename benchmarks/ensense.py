@@ -1,4 +1,9 @@
-"""Every feature of the four models published with Ensense (ICLR 2026), over the whole domain."""
+"""Every feature of the four models published with Ensense (ICLR 2026), over the whole domain.
+
+The domain is all values that the models accept, missing ones included, and a feature has 10 s. A
+name gives the data, the trees and their depth. A time is for all the features. The Ensense paper
+allows an hour for each question.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import partial

@@ -1,4 +1,8 @@
-"""Minimal explanations, and smallest ones."""
+"""Minimal explanations, and smallest ones.
+
+They hold over all values that the model accepts. For scale, the logs of VoTE-XAI give 228 s a row
+for smallest explanations on spambase, with its own model and machine.
+"""
 
 from collections.abc import Iterator
 from functools import partial
@@ -38,7 +42,8 @@ def minimal(bench: Bench, case: Case) -> Iterator[Result]:
     note = "mean {:.1f} ms, median {:.1f}, worst {:.0f}".format(
         *(1000 * summary(times) for summary in (np.mean, np.median, np.max))
     )
-    yield Result(f"{case.name}, row by row", sum(times), rows=rows, note=note, group=ROW_BY_ROW)
+    name = f"{case.name}, row by row"
+    yield Result(name, sum(times), rows=rows, note=note, group=ROW_BY_ROW, calls=rows)
 
 
 def smallest(bench: Bench, case: Case) -> Result:
@@ -53,6 +58,5 @@ def smallest(bench: Bench, case: Case) -> Result:
         f"{lower:.1f}, against {first:.1f} in a minimal one"
     )
     unsolved = sum(not why.is_smallest for why in found)
-    return Result(
-        case.name, sum(times), rows=len(found), unsolved=unsolved, note=note, group="smallest"
-    )
+    counts = {"rows": len(found), "calls": len(found), "unsolved": unsolved}
+    return Result(case.name, sum(times), note=note, group="smallest", **counts)

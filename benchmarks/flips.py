@@ -1,4 +1,11 @@
-"""Training against bit flips: certified test accuracy, and the time of a fit beside LightGBM's."""
+"""Training against bit flips: certified test accuracy, and the time of a fit beside LightGBM's.
+
+Each accuracy is the percentage of test rows that are certified under `rs.Hamming(ρ)`, where every
+bit is a feature, as the mean of three shuffles. The booster has its defaults. The forest is
+scikit-learn's, with 100 trees of depth 8. `GrootTree` cannot train against flips: the plain tree is
+one without an attack, and at ε = 1 it is the constant. LightGBM is not robust, and has the
+booster's rounds and default depth, rate and share of features.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,6 +16,7 @@ import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
 
 import robustsat as rs
+from benchmarks.boosting import percentages
 from benchmarks.boosting_speed import lightgbm_like
 from benchmarks.harness import Bench, Result
 
@@ -26,10 +34,10 @@ def run(bench: Bench) -> Iterator[Result]:
         if bench.wants(f"accuracy, {name}"):
             means.append(pd.DataFrame([_accuracies(each, name, radius) for each in seeded]).mean())
             test = bench.dataset(name).split()[1]
-            title, note = f"{test.name}, ρ = {radius}", _percentages(means[-1])
+            title, note = f"{test.name}, ρ = {radius}", percentages(means[-1])
             yield Result(title, rows=len(test.y), note=note, group="certified accuracy")
     if len(means) == len(cases):
-        note = _percentages(pd.DataFrame(means).mean())
+        note = percentages(pd.DataFrame(means).mean())
         yield Result("mean", note=note, group="certified accuracy")
     for name, radius in cases:
         if bench.wants(f"fit, {name}"):
@@ -55,10 +63,6 @@ def _accuracies(bench: Bench, name: str, radius: int) -> dict[str, float]:
         title: certified(model.fit(training.X, training.y), test.X, test.y)
         for title, model in models.items()
     }
-
-
-def _percentages(scores: pd.Series) -> str:
-    return ", ".join(f"{name} {100 * score:.1f}" for name, score in scores.items())
 
 
 def _against_lightgbm(bench: Bench, name: str, radius: int) -> Result:

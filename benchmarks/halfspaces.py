@@ -2,6 +2,9 @@
 
 The peer is `scipy.optimize.milp`, with a binary variable for each flip. It gets one program for
 each way to be wrong, and stops at the first that is feasible. Our times include making the stumps.
+
+Each ratio is on the first rows of a table, and the note times us on all of it. A near target's
+weights differ from the model's by up to 3, and a far one's by up to 100.
 """
 
 from collections.abc import Callable, Iterator

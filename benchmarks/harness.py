@@ -1,7 +1,7 @@
 """What a topic is given, and what it hands back.
 
 A topic is a module of this package with `def run(bench: Bench) -> Iterator[Result]`. The first
-line of its docstring says what it measures.
+line of its docstring says what it measures, and the rest how its method differs from the usual.
 """
 
 import re
@@ -33,6 +33,7 @@ class Result:
     note: str = ""  # any other measured value
     group: str = ""  # each group of a topic has its own table and geometric mean
     rival: bool = True  # False when `peer` is only a yardstick: the ratio stays out of the plot
+    calls: int = 1  # of ours, within `seconds`
 
     @property
     def ratio(self) -> float | None:

@@ -18,7 +18,7 @@ OTHERS = [
     Workload(Recipe("wine", "forest", 1, 8), 0.03, 1000),
     Workload(Recipe("spambase", "forest", 10, 6), 0.1, 1000),
 ]
-# Here the fixed cost of a call shows. Much of it is the library's `predict`, for the replay.
+# Here the fixed cost of a call shows.
 TEN_ROWS = [
     Workload(Recipe("diabetes", "XGBoost", 20, 4), 0.05, 10),
     Workload(Recipe("wine", "forest", 10, 5), 0.02, 10),

@@ -1,6 +1,7 @@
 """`rs.load` of a fitted model, its probe included, against Veritas's conversion.
 
-Veritas leaves the comparison with the library to a call of its own, which a second table adds.
+`rs.load` always compares the model with its library. Veritas leaves that to a call of its own,
+which a second group of rows adds.
 """
 
 from collections.abc import Iterator

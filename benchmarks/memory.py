@@ -2,18 +2,17 @@
 
 import resource
 import sys
+import tracemalloc
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-import numpy as np
-
 import robustsat as rs
 from benchmarks.harness import Bench, Result, Value
-from benchmarks.workloads import MAGIC_LARGE, Case, Workload, cases
+from benchmarks.workloads import MAGIC_LARGE, Case, Workload, cases, resample
 
 ROWS = 100_000
-JITTER = 0.01  # makes the resampled rows distinct
+NOISE = 0.01
 MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
@@ -33,10 +32,18 @@ def peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * MAXRSS_BYTES
 
 
+def traced_peak(job: Callable[[], object]) -> int:
+    """The most bytes that a job held at once, in Python's objects and in arrays, kernels' too."""
+    tracemalloc.start()
+    try:
+        job()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
 def audit_alone(bench: Bench, case: Case) -> Result:
-    random = np.random.default_rng(bench.seed)
-    X = random.choice(case.fitted.X, bench.rows(ROWS))
-    X += random.normal(0, JITTER, X.shape)
+    X = resample(bench, case.fitted, bench.rows(ROWS), NOISE)
     model, threat = case.fitted.model, rs.Linf(case.radius)
     seconds, audit = bench.time(
         lambda: rs.audit(model, X, threat, timeout=1, n_jobs=1),

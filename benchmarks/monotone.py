@@ -1,4 +1,8 @@
-"""Proving that boosters which were trained with monotone constraints keep them."""
+"""Proving that boosters which were trained with monotone constraints keep them.
+
+Each model is trained to rise with three features, and one call of `rs.prove` shows that it does,
+over all values that it accepts.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace

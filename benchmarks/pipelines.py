@@ -1,4 +1,7 @@
-"""L∞ audits of a scaler and a model, against Veritas on boxes that are scaled for it."""
+"""L∞ audits of a scaler and a model, against Veritas on boxes that are scaled for it.
+
+Veritas reads no pipeline, so it gets the last step.
+"""
 
 from collections.abc import Iterator
 

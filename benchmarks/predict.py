@@ -1,4 +1,7 @@
-"""`predict` on a loaded model, against the faster of the library's own and Veritas's."""
+"""`predict` on a loaded model, against the faster of the library's own and Veritas's.
+
+Veritas's evaluator returns raw sums.
+"""
 
 from collections.abc import Callable, Iterator
 
@@ -42,4 +45,5 @@ def contest(bench: Bench, case: Case, group: str, batches: list[np.ndarray]) -> 
         (library_seconds, type(estimator).__name__),
         (time(veritas.prepared(estimator, bench).ensemble.eval)[0], veritas.NAME),
     )
-    return Result(case.name, seconds, peer, peer_seconds, sum(map(len, batches)), group=group)
+    rows = sum(map(len, batches))
+    return Result(case.name, seconds, peer, peer_seconds, rows, group=group, calls=len(batches))

@@ -1,4 +1,8 @@
-"""What proofs cost: an L∞ audit with them against one without, their size, and their checking."""
+"""What proofs cost: an L∞ audit with them against one without, their size, and their checking.
+
+The peer is the same audit with `proof=True`, so the ratio is the price of proofs. Sizes are of
+gzipped files, and checking includes reading the file.
+"""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,4 +1,18 @@
-"""What one feature can do anywhere in the domain, against the better of Veritas and CP-SAT."""
+"""What one feature can do anywhere in the domain, against the better of Veritas and CP-SAT.
+
+`rs.sensitivity` and `rs.Independent(feature, between=(0.2, 0.8))` over [0, 1], with 10 s a
+question. Our time, after a warm-up on another feature, includes composing the model of two points
+and comparing its probabilities with the library's. It varies by a third between runs. A peer's time
+is its search alone. Each peer that finishes has its answer compared with ours.
+
+- Veritas searches two instances of the model. For the largest change it runs A* over the trees that
+  read the feature. It takes only one goal, so for "from 0.2 to 0.8" it lists the pairs that are far
+  enough apart, until one fits.
+- OR-Tools' CP-SAT 9.15 has one worker, and the encoding of Ensense (ICLR 2026): two copies that
+  share the leaves to which no split on the feature leads. It optimises with its full linear
+  relaxation, and decides with neither that nor presolve, the best of seven settings for each. It is
+  left out unless ORTOOLS_PYTHON names an interpreter that has `ortools`.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace

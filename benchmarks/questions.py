@@ -1,4 +1,9 @@
-"""What each option of an audit costs, beside the plain audit that searches about as much."""
+"""What each option of an audit costs, beside the plain audit that searches about as much.
+
+Ours is the plain question, and the peer is our own with the option, so the ratio is the option's
+price. Each has the least time of three runs. The note counts the vulnerable rows without the option
+and with it.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import partial

@@ -1,4 +1,7 @@
-"""Exact output ranges of regressors, against optimisation with Veritas."""
+"""Exact output ranges of regressors, against optimisation with Veritas.
+
+The regressors predict the data set's label as a number.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace

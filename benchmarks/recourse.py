@@ -1,4 +1,9 @@
-"""The cheapest weighted change into a class, against treecf's exact search."""
+"""The cheapest weighted change into a class, against treecf's exact search.
+
+The change takes a row of the first class into the second, and moving a feature by its standard
+deviation costs 1. treecf 0.3.2 runs without its genetic warm start and with no limit on nodes. The
+time limit is 1 s a row, and optima agree to within 1e-5.
+"""
 
 from collections.abc import Iterator
 from functools import partial

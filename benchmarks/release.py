@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from benchmarks import single
-from benchmarks.harness import Bench, Result
+from benchmarks.harness import ROW_BY_ROW, Bench, Result
 from benchmarks.peers.release import against_release
 from benchmarks.workloads import HAMMING, LINF, cases
 
@@ -19,4 +19,5 @@ def run(bench: Bench) -> Iterator[Result]:
             result = contest(case, "certify", "linf")
             assert result.seconds and result.peer_seconds
             extra = 1e6 * (result.seconds - result.peer_seconds) / len(case.X)
-            yield replace(result, group="one call per row", note=f"{extra:+.0f} µs a call")
+            note = f"{extra:+.0f} µs a call"
+            yield replace(result, group=ROW_BY_ROW, calls=len(case.X), note=note)

@@ -1,4 +1,7 @@
-"""One `certify` call per row, against one Veritas search per row."""
+"""One `certify` call per row, against one Veritas search per row.
+
+With a tolerance, Veritas searches for an output that is too low and then for one that is too high.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -43,12 +46,13 @@ TOLERANCE = 0.25
 
 
 def run(bench: Bench) -> Iterator[Result]:
-    for case in cases(bench, WORKLOADS):
-        yield replace(contest(bench, case), group="mostly easy rows")
-    for case in cases(bench, FRAGILE):
-        yield replace(contest(bench, case), group="vulnerable rows")
-    for case in cases(bench, REGRESSORS):
-        yield replace(regressor_contest(bench, case), group=f"regressors, tolerance {TOLERANCE}")
+    for group, race, table in (
+        ("mostly easy rows", contest, WORKLOADS),
+        ("vulnerable rows", contest, FRAGILE),
+        (f"regressors, tolerance {TOLERANCE}", regressor_contest, REGRESSORS),
+    ):
+        for case in cases(bench, table):
+            yield replace(race(bench, case), group=group, calls=len(case.X))
 
 
 def time_calls(bench: Bench, case: Case, ours: Peer) -> Timed[list[Any]]:
@@ -92,9 +96,8 @@ def regressor_contest(bench: Bench, case: Case) -> Result:
         if {str(ours.verdict), answer.verdict} == {"robust", "vulnerable"}:
             point = answer.counterexample() if answer.counterexample else ours.counterexample
             point = into_box(case.X[row], point, case.radius)
-            if (abs(float(estimator.predict(point[None])[0]) - outputs[row]) > TOLERANCE) == bool(
-                ours
-            ):
+            strays = abs(float(estimator.predict(point[None])[0]) - outputs[row]) > TOLERANCE
+            if strays == bool(ours):
                 raise AssertionError(f"row {row} is not {ours.verdict}: see {point.tolist()}")
             mistakes += 1
     verdicts = [str(certificate.verdict) for certificate in certificates]

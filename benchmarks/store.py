@@ -1,65 +1,83 @@
-"""Results on disk: one JSON file per topic, so that topics can be run singly and merged."""
+"""Results as CSV, with how and where each was measured.
 
-import json
+The published file holds every topic. A run saves each of its topics in a file of the same form.
+"""
+
+import csv
+import io
 import os
 import platform
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
 from importlib.metadata import distributions
 from pathlib import Path
+from typing import Any
 
+import robustsat as rs
 from benchmarks.harness import Bench, Result
-from robustsat.files import atomic_writer, check_document
+from robustsat.files import atomic_writer
 
-VERSION = 1
 LIBRARIES = {
     "dtai-veritas", "numba", "numpy", "python-sat", "scikit-learn", "scipy", "treecf", "xgboost",
 }  # fmt: skip
+# The columns, each with the reader of its cells. An empty cell is the field's default.
+FIELDS: dict[str, Callable[[str], Any]] = {
+    "topic": str, "group": str, "workload": str, "rows": int, "calls": int, "seconds": float,
+    "peer": str, "peer_seconds": float, "unsolved": int, "peer_unsolved": int,
+    "rival": lambda cell: cell == "True", "note": str,
+    "release": str, "options": str, "machine": str,
+}  # fmt: skip
 
 
-@dataclass
-class Record:
-    """A topic's results, with how and where they were measured."""
+@dataclass(frozen=True, kw_only=True)
+class Row(Result):
+    """A result, with the conditions of its run."""
 
     topic: str
+    release: str
     options: str
     machine: str
-    results: dict[str, Result] = field(default_factory=dict)
-
-    @classmethod
-    def start(cls, topic: str, bench: Bench, folder: Path) -> "Record":
-        """An empty record or, if some workloads are rerun under the same conditions, the old."""
-        fresh = cls(topic, _describe_options(bench), _describe_machine())
-        path = folder / f"{topic}.json"
-        if bench.only and path.exists():
-            old = cls.read(path)
-            if (old.options, old.machine) == (fresh.options, fresh.machine):
-                return old
-        return fresh
-
-    @classmethod
-    def read(cls, path: Path) -> "Record":
-        saved = json.loads(path.read_bytes())
-        check_document(saved, "benchmark", VERSION)
-        results = {name: Result(**fields) for name, fields in saved["results"].items()}
-        return cls(saved["topic"], saved["options"], saved["machine"], results)
-
-    def add(self, result: Result, folder: Path) -> None:
-        """Keep a result, and save at once."""
-        self.results[f"{result.group}/{result.workload}"] = result
-        document = {"format": "robustsat-benchmark", "version": VERSION, **asdict(self)}
-        folder.mkdir(parents=True, exist_ok=True)
-        with atomic_writer(folder / f"{self.topic}.json") as file:
-            file.write(json.dumps(document, indent=1, default=lambda n: n.item()).encode())
-
-    def groups(self) -> dict[str, list[Result]]:
-        grouped: dict[str, list[Result]] = {}
-        for result in self.results.values():
-            grouped.setdefault(result.group, []).append(result)
-        return grouped
 
 
-def read_records(folder: Path) -> list[Record]:
-    return [Record.read(path) for path in sorted(folder.glob("*.json"))]
+def conditions(bench: Bench) -> dict[str, str]:
+    options, machine = _describe_options(bench), _describe_machine()
+    return {"release": rs.__version__, "options": options, "machine": machine}
+
+
+def read_rows(path: Path) -> list[Row]:
+    if not path.exists():
+        return []
+    rows: list[Row] = []
+    with path.open(encoding="utf-8", newline="") as file:
+        reader = csv.DictReader(file)
+        if reader.fieldnames != list(FIELDS):
+            raise ValueError(f"got the columns {reader.fieldnames} in {path}; expected {[*FIELDS]}")
+        for line in reader:
+            line["machine"] = line["machine"] or rows[-1].machine
+            rows.append(Row(**{name: FIELDS[name](cell) for name, cell in line.items() if cell}))
+    return rows
+
+
+def write_rows(rows: Iterable[Row], path: Path) -> None:
+    """The machine is written only where it differs from the row above."""
+    text, machine = io.StringIO(), None
+    writer = csv.DictWriter(text, FIELDS, lineterminator="\n")
+    writer.writeheader()
+    for row in rows:
+        cells = {name: f"{v:.6g}" if isinstance(v, float) else v for name, v in asdict(row).items()}
+        writer.writerow(cells | {"machine": "" if row.machine == machine else row.machine})
+        machine = row.machine
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_writer(path) as file:
+        file.write(text.getvalue().encode())
+
+
+def merged_rows(published: Path, folder: Path) -> list[Row]:
+    """The published rows, but for the topics that are saved in the folder, which replace theirs."""
+    saved = [row for path in folder.glob("*.csv") for row in read_rows(path)]
+    topics = {row.topic for row in saved}
+    kept = [row for row in read_rows(published) if row.topic not in topics]
+    return sorted(kept + saved, key=lambda row: row.topic)
 
 
 def _describe_options(bench: Bench) -> str:

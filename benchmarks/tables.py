@@ -4,7 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from statistics import geometric_mean
 
 from benchmarks.harness import Result
-from benchmarks.store import Record
+from benchmarks.store import Row
+
+SMALL_SECONDS = 1e-3  # a call this short is all fixed cost
+LOSS_COLUMNS = ["Workload", "Ours", "Peer", "Ratio", "Unsolved", "Peer's unsolved"]
 
 
 def duration(seconds: float | None) -> str:
@@ -60,44 +63,83 @@ def result_table(results: Sequence[Result]) -> str:
     return markdown_table(list(columns), lines)
 
 
-def topic_tables(record: Record) -> str:
-    """A table per group, and the command that measured them."""
+def grouped(rows: Iterable[Row], key: Callable[[Row], str]) -> dict[str, list[Row]]:
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(key(row), []).append(row)
+    return groups
+
+
+def _distinct(rows: Iterable[Row], field: str) -> str:
+    return ", ".join(dict.fromkeys(getattr(row, field) for row in rows))
+
+
+def topic_tables(rows: Sequence[Row]) -> str:
+    """A table per group, and the commands that measured them."""
     parts = [
-        (f"**{group}**\n\n" if group else "") + result_table(results)
-        for group, results in record.groups().items()
+        (f"**{group}**\n\n" if group else "") + result_table(own)
+        for group, own in grouped(rows, lambda row: row.group).items()
     ]
-    return "\n\n".join([*parts, f"`python -m benchmarks {record.topic} {record.options}`"])
+    runs = (f"`python -m benchmarks {r.topic} {r.options}`, on release {r.release}" for r in rows)
+    return "\n\n".join([*parts, *dict.fromkeys(runs)])
 
 
-def contests(records: Iterable[Record]) -> dict[str, list[Result]]:
-    """The results that have a rival, under the name of their topic and group."""
-    found = {
-        ": ".join(filter(None, [record.topic, group])): [r for r in results if r.rival and r.ratio]
-        for record in records
-        for group, results in record.groups().items()
-    }
-    return {name: results for name, results in found.items() if results}
+def contests(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    """The rows that have a rival, under the name of their topic and group."""
+    raced = (row for row in rows if row.rival and row.ratio)
+    return grouped(raced, lambda row: ": ".join(filter(None, [row.topic, row.group])))
 
 
-def summary_table(records: Iterable[Record]) -> str:
+def summary_table(rows: Iterable[Row]) -> str:
     lines = []
-    for name, results in contests(records).items():
-        ratios = ratios_of(results)
-        peers = ", ".join(dict.fromkeys(result.peer or "" for result in results))
+    for name, own in contests(rows).items():
+        ratios, peers = ratios_of(own), _distinct(own, "peer")
         figures = map(times, [min(ratios), geometric_mean(ratios), max(ratios)])
-        lines.append([name, peers, str(len(ratios)), *figures])
-    return markdown_table(["Topic", "Peer", "Workloads", "Worst", "Geometric mean", "Best"], lines)
+        lines.append([name, peers, str(len(own)), *figures, _distinct(own, "release")])
+    header = ["Topic", "Peer", "Workloads", "Worst", "Geometric mean", "Best", "Release"]
+    return markdown_table(header, lines)
 
 
-def losses_table(records: Iterable[Record]) -> str:
-    """Every workload where a rival was faster, or left fewer rows unsolved."""
-    lines = [
-        [name, *(COLUMNS[column](result) for column in LOSS_COLUMNS)]
-        for name, results in contests(records).items()
-        for result in results
-        if (result.ratio or 0) < 1 or (result.unsolved or 0) > (result.peer_unsolved or 0)
+def loss_tables(rows: Iterable[Row]) -> str:
+    """Each workload where a rival was faster or solved more. Very short calls are only counted."""
+    listed, counted = [], []
+    for name, own in contests(rows).items():
+        lost = [row for row in own if row.ratio < 1 or _solves_less(row)]
+        small = [row for row in lost if _per_call(row) < SMALL_SECONDS and not _solves_less(row)]
+        listed += [
+            [name, *(COLUMNS[column](row) for column in LOSS_COLUMNS)]
+            for row in lost
+            if row not in small
+        ]
+        if small:
+            longest, worst = duration(max(map(_per_call, small))), times(min(ratios_of(small)))
+            counted.append([name, f"{len(small)} of {len(own)}", longest, worst])
+    tables = [
+        (["Topic", *LOSS_COLUMNS], listed),
+        (["Calls under a millisecond", "Workloads lost", "Our longest call", "Worst"], counted),
     ]
-    return markdown_table(["Topic", *LOSS_COLUMNS], lines) if lines else "None in these tables."
+    return "\n\n".join(markdown_table(*table) for table in tables if table[1]) or "None."
 
 
-LOSS_COLUMNS = ["Workload", "Peer", "Ratio", "Unsolved", "Peer's unsolved"]
+def _solves_less(result: Result) -> bool:
+    return (result.unsolved or 0) > (result.peer_unsolved or 0)
+
+
+def _per_call(result: Result) -> float:
+    return result.seconds / result.calls
+
+
+def list_of_topics(rows: Iterable[Row], headlines: dict[str, str]) -> str:
+    lines = [
+        [f"[{topic}](../benchmarks/{topic}.py)", headlines[topic], _distinct(own, "release")]
+        for topic, own in grouped(rows, lambda row: row.topic).items()
+        if topic in headlines
+    ]
+    return markdown_table(["Topic", "Measures", "Release"], lines)
+
+
+def list_of_machines(rows: Iterable[Row]) -> str:
+    machines = grouped(rows, lambda row: row.machine)
+    return "\n".join(
+        f"- {machine}: {_distinct(own, 'topic')}." for machine, own in machines.items()
+    )

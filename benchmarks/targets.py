@@ -1,4 +1,7 @@
-"""One tree model audited against another, against a MILP that holds both."""
+"""One tree model audited against another, against a MILP that holds both.
+
+Is there a point of the ball where the model differs from the target c?
+"""
 
 from collections.abc import Iterator
 

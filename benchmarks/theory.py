@@ -36,7 +36,8 @@ def against_enumeration(bench: Bench, name: str, n: int) -> Result:
     ours, theirs = timed(rs.robust_risk), timed(enumerated_risk)
     if ours.value != theirs.value:
         raise AssertionError(f"{name}: {ours.value} against {theirs.value} by enumeration")
-    return Result(name, ours.seconds, "NumPy enumeration", theirs.seconds, rows=len(pairs))
+    count = len(pairs)
+    return Result(name, ours.seconds, "NumPy enumeration", theirs.seconds, count, calls=count)
 
 
 def enumerated_risk(h: rs.DecisionList, c: rs.DecisionList, rho: int) -> Fraction:

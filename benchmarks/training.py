@@ -1,7 +1,10 @@
-"""Fitting robust trees and forests, against scikit-learn's ordinary ones and groot-trees."""
+"""Fitting robust trees and forests, against scikit-learn's ordinary ones and groot-trees.
 
-import tracemalloc
-from collections.abc import Iterator
+The forests grow full trees as scikit-learn's do, with `min_samples_leaf=1`, `max_features="sqrt"`
+and `lean=False`. groot-trees is left out unless GROOT_PYTHON is set; see docs/training.md.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import product
 
@@ -11,6 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import robustsat as rs
 from benchmarks.harness import Bench, Result
+from benchmarks.memory import traced_peak
 from benchmarks.peers.groot_trees import groot_trees
 
 # Radii at which robust trees grow about as large as ordinary ones: an early stop would flatter us.
@@ -43,7 +47,9 @@ def run(bench: Bench) -> Iterator[Result]:
         shape = f"forest of {given['n_estimators']}" + ", wide radius" * (radius != RADII[name])
         yield from _against_scikit_learn(bench, name, shape, "forests", ours, theirs)
     yield from _against_groot_trees(bench)
-    yield from _scaling(bench)
+    if bench.wants("scaling"):
+        sizes = (10**3, 10**4) if bench.quick else (10**4, 10**5, 10**6)
+        yield from scaling(sizes, partial(_fit_distinct_values, bench))
 
 
 def _against_scikit_learn(
@@ -84,21 +90,25 @@ def _against_groot_trees(bench: Bench) -> Iterator[Result]:
                 )
 
 
-def _scaling(bench: Bench) -> Iterator[Result]:
-    """Ten features with no repeated value, which is the worst case for time and memory."""
-    if not bench.wants("scaling"):
-        return
-    rng, earlier = np.random.default_rng(bench.seed), None
-    for rows in (10**3, 10**4) if bench.quick else (10**4, 10**5, 10**6):
-        X = rng.random((rows, 10))
-        y = X[:, 0] + X[:, 1] * X[:, 2] + rng.normal(0, 0.2, rows) > 0.75
-        fit = partial(rs.GrootTree(8, attack_model=0.01).fit, X, y)
-        seconds = bench.time(fit, repeats=2).seconds
-        tracemalloc.start()  # it sees the kernels' arrays too
-        fit()
-        note = f"peak memory {tracemalloc.get_traced_memory()[1] / X.nbytes:.1f} times the data"
-        tracemalloc.stop()
+def scaling(
+    sizes: Iterable[int], measure: Callable[[int], tuple[float, float]]
+) -> Iterator[Result]:
+    """Sizes rise tenfold. `measure` gives a fit's seconds, and its peak memory over the data's."""
+    earlier = None
+    for rows in sizes:
+        seconds, memory = measure(rows)
+        note = f"peak memory {memory:.1f} times the data"
         if earlier:
             note += f"; {seconds / earlier:.1f} times the time for a tenth of the rows"
         yield Result(f"scaling, {rows:,} rows", seconds, rows=rows, note=note, group="scaling")
         earlier = seconds
+
+
+def _fit_distinct_values(bench: Bench, rows: int) -> tuple[float, float]:
+    """Ten features with no repeated value, which is the worst case for time and memory."""
+    rng = np.random.default_rng(bench.seed)
+    X = rng.random((rows, 10))
+    y = X[:, 0] + X[:, 1] * X[:, 2] + rng.normal(0, 0.2, rows) > 0.75
+    fit = partial(rs.GrootTree(8, attack_model=0.01).fit, X, y)
+    seconds = bench.time(fit, repeats=2).seconds
+    return seconds, traced_peak(fit) / X.nbytes

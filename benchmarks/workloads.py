@@ -136,6 +136,13 @@ def fit(bench: Bench, recipe: Recipe) -> Fitted:
     return Fitted(estimator, held_out.X[kept], held_out.y[kept], held_out.columns)
 
 
+def resample(bench: Bench, fitted: Fitted, rows: int, noise: float) -> np.ndarray:
+    """Any number of rows like the held-out ones. Gaussian noise makes them distinct."""
+    rng = np.random.default_rng(bench.seed)
+    X = rng.choice(fitted.X, rows)
+    return X + rng.normal(0, noise, X.shape)
+
+
 def learner(bench: Bench, recipe: Recipe) -> Any:
     trees = _sized(bench, recipe).trees
     make = LEARNERS[recipe.learner]

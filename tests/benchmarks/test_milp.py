@@ -1,5 +1,7 @@
-"""The MILP peer against brute force, and the settling of disagreements."""
+"""The MILP peer against brute force, the settling of disagreements, and what is timed."""
 
+import re
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -7,9 +9,9 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 import robustsat as rs
-from benchmarks.contest import in_ball, settle
+from benchmarks.contest import audit_contest, in_ball, settle
 from benchmarks.harness import Bench
-from benchmarks.peers import Answer
+from benchmarks.peers import Answer, Peer
 from benchmarks.peers.milp import budget_peer
 from benchmarks.workloads import Case, Fitted
 
@@ -53,3 +55,19 @@ def test_predict_settles_a_disagreement(fitted):
     assert settle(case, rs.Linf(3), ["vulnerable"], {0: corner}, [Answer("robust")]) == 1
     with pytest.raises(AssertionError, match="row 0 is not robust"):
         settle(case, rs.Linf(3), ["robust"], {}, [claim])
+
+
+def test_an_audit_is_timed_without_the_library_and_noted_with_it(fitted, monkeypatch):
+    now, predict = [0.0], RandomForestClassifier.predict
+
+    def slow_predict(self, X):
+        now[0] += 1
+        return predict(self, X)
+
+    monkeypatch.setattr(Bench, "clock", lambda self: now[0])
+    monkeypatch.setattr(RandomForestClassifier, "predict", slow_predict)
+    case = Case("", replace(fitted), fitted.X[:5], fitted.y[:5], None)  # to be loaded afresh
+    peer = Peer("idle", lambda *_: Answer("unknown"), 60)
+    result = audit_contest(Bench(quick=True), case, rs.Linf(3), peer)
+    assert result.seconds == 0
+    assert re.fullmatch(r"0 robust; [1-9] s with the library's predict", result.note)
