@@ -38,7 +38,8 @@ def run(bench: Bench) -> Iterator[Result]:
 
 def contest(bench: Bench, case: Case) -> Result:
     """Moving a feature by its standard deviation costs 1."""
-    weights = 1 / case.fitted.X.std(axis=0)
+    spread = case.fitted.X.std(axis=0)
+    weights = 1 / np.where(spread > 0, spread, 1)  # a column can be constant on few rows
     effort = rs.L1(1, weights=dict(enumerate(weights.tolist())))
     peer = recourse_peer(bench, case.fitted.estimator, weights, LIMIT)
     seconds, ours = time_ours(bench, case, partial(rs.radius, norm=effort, into=1), LIMIT)
