@@ -36,7 +36,7 @@ class SumForm:
         return SumOutcome(self, region)
 
     def _goal(self, event: Event) -> Goal:
-        return event.goal(self.fixed_point)
+        return self.fixed_point.goal(event.margin(self.fixed_point))
 
 
 class SumOutcome:

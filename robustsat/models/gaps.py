@@ -14,7 +14,7 @@ import numpy as np
 
 from robustsat.arrays import Floats, Ints
 from robustsat.models.ensemble import Ensemble
-from robustsat.models.goals import UNREACHABLE, FixedPoint, Goal
+from robustsat.models.goals import UNREACHABLE, FixedPoint, Margin
 from robustsat.models.rules import Line, Link, Mean, Threshold
 
 _OWN_ROUNDING = 2.0**-40  # for each tree, of the estimate's size: far more than float64 errs by
@@ -113,9 +113,9 @@ class Exceeds(Ensemble):
 class _Estimated(FixedPoint):
     """No total makes it sure that the real gap is above its limit."""
 
-    def class_goal(self, rival: int, label: int) -> Goal:
+    def class_margin(self, rival: int, label: int) -> Margin:
         assert rival > label, "the estimate says nothing of the first class"
-        return super().class_goal(rival, label)._replace(sure=np.array(2 * UNREACHABLE))
+        return super().class_margin(rival, label)._replace(sure=2 * UNREACHABLE)
 
 
 def fixed_point_of(model: Ensemble) -> FixedPoint:

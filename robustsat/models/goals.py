@@ -7,12 +7,15 @@ This is where floating-point sums become exact geometry. For every goal, with `t
     total >= sure       =>   the reference is not predicted
 
 Between the two lies the rounding band, where only the bit-exact evaluator can tell.
+
+A *margin* states a goal in a few numbers, since there is one for each pair of classes.
 """
 
 from __future__ import annotations
 
 import math
 from fractions import Fraction
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +24,7 @@ from robustsat.arrays import Floats, Ints
 from robustsat.errors import UnsupportedModel
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.inverse import last_low_sums
+from robustsat.models.leaves import LeafKinds
 from robustsat.models.rules import Link, Threshold, Vote
 from robustsat.models.trees import LEAF
 
@@ -28,6 +32,8 @@ SUM_BITS = 44  # every sum is below 2**44 units, which leaves int64 room for mul
 SUBSET_BITS = 48  # and the sum over any subset of the trees is below 2**48
 UNREACHABLE = 2**50
 _MOST_SLACK = 2**46  # over all trees, so that no total comes near UNREACHABLE
+NO_SUM = -1  # in place of a sum that is always 0
+_SAMPLES = 32
 
 
 class Goal(NamedTuple):
@@ -37,157 +43,218 @@ class Goal(NamedTuple):
     sure: Ints
 
 
-class _Form(NamedTuple):
-    """All of a goal that does not depend on the total to be reached."""
+class Margin(NamedTuple):
+    """In the trees that feed two sums, a leaf gains its units for one less those for the other."""
 
-    trees: Ints
-    gain: Ints
+    plus: int
+    minus: int
+    slack: int  # what a rounded leaf gains besides
+    need: int | Ints
+    sure: int | Ints
+
+
+class _Form(NamedTuple):
+    """All of a margin that does not depend on the total to be reached."""
+
+    plus: int
+    minus: int
+    slack: int = 0
     below: int = 0  # how far the band reaches either way
     above: int = 0
     stride: int = 1  # every total is `attainable` plus a multiple of this
     attainable: int = 0
 
-    def reaching(self, need: Ints) -> Goal:
+    def reaching(self, need: int | Ints) -> Margin:
         """Widen `gain >= need`, which would be the exact event if nothing were rounded."""
-        need = need + (self.attainable - need) % self.stride
-        return Goal(self.trees, self.gain, need - self.below, need + self.above)
+        plus, minus, slack, below, above, stride, attainable = self
+        need = need + (attainable - need) % stride
+        return Margin(plus, minus, slack, need - below, need + above)
+
+
+class _Grove(NamedTuple):
+    """The trees that feed the same sums: all of a forest's, or a booster's for one class."""
+
+    size: int
+    is_exact: bool  # no leaf is rounded
+    may_be_exact: bool  # each tree has a leaf that is not
+
+    def joined(self, other: _Grove) -> _Grove:
+        return _Grove(self[0] + other[0], self[1] and other[1], self[2] and other[2])
 
 
 class FixedPoint:
     """An ensemble's leaves as whole multiples of one unit, with bounds on all rounding."""
 
     def __init__(self, model: Ensemble) -> None:
-        self.model = model
-        self._tree_of_node = model.trees.tree_of_node()
+        self.model, self.leaves, self._width = model, LeafKinds.of(model), model.values.shape[1]
         self._is_leaf = model.trees.feature == LEAF
-        lowest, highest = self._partial_sum_bounds()
-        reach = np.maximum(-lowest, highest)
-        largest = max(float(reach.max()), float(np.abs(model.values).max(initial=0)))
+        order = np.argsort(model.output, kind="stable")
+        ends = model.output[order].searchsorted(range(self._width, len(model.base), self._width))
+        self._trees = np.split(order, ends)  # of each grove
+        lowest, highest = map(self._partial_sums, (self.leaves.lowest, self.leaves.highest))
+        reach = [np.maximum(-low, high) for low, high in zip(lowest, highest, strict=True)]
+        sizes = np.maximum(-self.leaves.lowest, self.leaves.highest).max(axis=1)
+        largest = float(np.max([sizes.max(), *(each.max() for each in reach)]))
         if not largest < float(np.finfo(model.base.dtype).max) / 4:
             raise UnsupportedModel(f"the sums of this {model.source} can overflow")
-        self._exponent = self._unit_exponent(largest)
-        self._units, whole = self._to_units(model.values)
-        self._base, base_whole = self._to_units(model.base)
-        self._error = self._rounding_errors(reach)
+        self._exponent = self._unit_exponent(largest, sizes)
+        self.units, whole = self._to_units(self.leaves.values)  # of each kind of leaf
+        base, base_whole = self._to_units(model.base)
+        self._base: list[int] = base.tolist()
+        self._error = [error for each in reach for error in self._rounding_errors(each)]
         self.largest = largest  # of any leaf or sum, in size
         self.rounding = math.ldexp(max(self._error), self._exponent)  # of a sum, at the most
         self._blur = 0.0
         if isinstance(model.rule, Vote):
-            self._blur = model.rule.blur(float(lowest[-1].min()), float(highest[-1].max()))
+            least, most = min(s[-1].min() for s in lowest), max(s[-1].max() for s in highest)
+            self._blur = model.rule.blur(float(least), float(most))
+        self._blur_units = self._ceil(self._blur)
         # Sums of multiples of the step are never rounded, and differ by more than the blur.
         digits = np.finfo(model.base.dtype).nmant + 1
-        blur_bits = self._ceil(self._blur).bit_length()
-        self._step = 1 << min(max(SUM_BITS - min(digits, 24) + 1, blur_bits), 60)
-        self._on_step = (whole & (self._units % self._step == 0)).all(axis=1)
-        self._base_on_step = bool((base_whole & (self._base % self._step == 0)).all())
+        step = 1 << min(max(SUM_BITS - min(digits, 24) + 1, self._blur_units.bit_length()), 60)
+        self.is_rounded = ~(whole & (self.units & (step - 1) == 0)).all(axis=1)  # by kind
+        self._base_on_step = bool((base_whole & (base % step == 0)).all())
+        self._groves = self._list_groves()
         self._crossings: dict[bool, _Form] = {}
 
-    def class_goal(self, rival: int, label: int) -> Goal:
+    def class_margin(self, rival: int, label: int) -> Margin:
         """The event is that `rival` is predicted; it is measured against `label`."""
         rule = self.model.rule
         if isinstance(rule, Threshold):
             rising = rival > label
             near, far = np.array(rule.span if rising else rule.span[::-1], np.float64)
-            goal = self._crossing_goal(np.array(near), rising)
-            return goal._replace(sure=self._crossing_goal(np.array(far), rising).sure)
-        gain = self._units_of(rival) - self._units_of(label)
-        head_start = int(self._base[rival] - self._base[label])
-        band = self._error[rival] + self._error[label] + self._ceil(self._blur)
-        ties_lose = int(rival > label)
-        form = self._form(gain, self.trees_of(rival, label), band)
-        return form.reaching(np.array(ties_lose - head_start, np.int64))
+            margin = self._crossing(np.array(near), rising)
+            return margin._replace(sure=self._crossing(np.array(far), rising).sure)
+        head_start, ties_lose = self._base[rival] - self._base[label], int(rival > label)
+        band = self._error[rival] + self._error[label] + self._blur_units
+        return self._form(rival, label, band).reaching(ties_lose - head_start)
 
-    def output_goal(self, limits: Floats, rising: bool) -> Goal:
+    def output_margin(self, limits: Floats, rising: bool) -> Margin:
         """The event is a regressor's output strictly above (or below) each row's limit."""
         dtype, rule = self.model.base.dtype, self.model.rule
         assert isinstance(rule, Link)
         is_low = np.less_equal if rising else np.less
-        return self._crossing_goal(last_low_sums(rule, dtype, is_low, limits), rising)
+        return self._crossing(last_low_sums(rule, dtype, is_low, limits), rising)
+
+    def goal(self, margin: Margin) -> Goal:
+        """A margin, spelled out for every node."""
+        plus, minus, slack, need, sure = margin
+        gain = self.gains(plus, minus, slack)[self.leaves.kind]
+        return Goal(self.trees_of(plus, minus), gain, np.asarray(need), np.asarray(sure))
+
+    def gains(self, plus: int, minus: int, slack: int) -> Ints:
+        """A margin's gain for each kind of leaf."""
+        gain, matters = np.zeros(len(self.units), np.int64), np.zeros(len(self.units), bool)
+        for which, sign in ((plus, 1), (minus, -1)):
+            feeds = self.leaves.output // self._width == which // self._width
+            gain += sign * feeds * self.units[:, which % self._width]
+            matters |= feeds
+        return gain + slack * (matters & self.is_rounded)
 
     def trees_of(self, *sums: int) -> Ints:
         """The trees that feed any of these sums."""
-        first, width = self.model.output, self.model.values.shape[1]
-        return np.flatnonzero(sum((first <= k) & (k < first + width) for k in sums))
+        groves = {which // self._width for which in sums if which != NO_SUM}
+        return np.sort(np.concatenate([self._trees[grove] for grove in groves]))
 
     def trails(self, sums: Floats, rival: int, label: int) -> bool:
         """Do these two exact sums rule out `rival`, whatever the other classes' sums are?"""
         lead = Fraction(float(sums[label])) - Fraction(float(sums[rival]))
         return lead > self._blur or (lead >= 0 and rival > label)
 
-    def _crossing_goal(self, cuts: Floats, rising: bool) -> Goal:
+    def _crossing(self, cuts: Floats, rising: bool) -> Margin:
         """The event is sum > cut if `rising`, and sum <= cut if not."""
         with np.errstate(over="ignore", under="ignore"):
             scaled = np.clip(np.ldexp(cuts, -self._exponent), -UNREACHABLE, UNREACHABLE)
         floors = np.floor(scaled).astype(np.int64) - ((scaled == 0) & (cuts < 0))  # underflow
-        last_low = floors - int(self._base[0])
+        last_low = floors - self._base[0]
         if rising not in self._crossings:
-            gain = self._units_of(0) if rising else -self._units_of(0)
-            self._crossings[rising] = self._form(gain, self.trees_of(0), self._error[0] + 1)
+            plus, minus = (0, NO_SUM) if rising else (NO_SUM, 0)
+            self._crossings[rising] = self._form(plus, minus, self._error[0] + 1)
         return self._crossings[rising].reaching(last_low + 1 if rising else -last_low)
 
-    def _form(self, gain: Ints, trees: Ints, band: int) -> _Form:
-        roots = self.model.trees.roots
-        matters = np.bincount(trees, minlength=len(roots)) > 0
-        leaves = self._is_leaf & matters[self._tree_of_node]
-        rounded = leaves & ~self._on_step
-        if self._base_on_step and not rounded.any():
-            return self._exact_form(gain, leaves, trees)
-        each_has_one_on_step = np.logical_or.reduceat(leaves & self._on_step, roots)[trees].all()
+    def _form(self, plus: int, minus: int, band: int) -> _Form:
+        grove, other = self._groves[plus // self._width], self._groves[minus // self._width]
+        trees, is_exact, may_be_exact = grove if grove is other else grove.joined(other)
+        if self._base_on_step and is_exact:
+            _, totals = self._samples
+            attainable = totals[plus][0] - totals[minus][0]
+            return _Form(plus, minus, 0, 0, 0, self._stride(plus, minus) or 1, attainable)
         slack = band + 1
-        has_room = slack * len(trees) < _MOST_SLACK
-        if self._base_on_step and each_has_one_on_step and has_room:
+        if self._base_on_step and may_be_exact and slack * trees < _MOST_SLACK:
             # Pure leaves tie often. Only the others carry the band, so those ties stay exact.
-            return _Form(trees, gain + slack * rounded, above=slack * (len(trees) + 1))
-        return _Form(trees, gain, below=slack, above=slack)
+            return _Form(plus, minus, slack, above=slack * (trees + 1))
+        return _Form(plus, minus, below=slack, above=slack)
 
-    def _exact_form(self, gain: Ints, leaves: np.ndarray, trees: Ints) -> _Form:
-        """Only some totals can occur: votes, for one, move in steps of two."""
-        if not len(trees):
-            return _Form(trees, gain)
-        owners, gains = self._tree_of_node[leaves], gain[leaves]
-        firsts = gains[np.searchsorted(owners, trees)]
-        stride = int(np.gcd.reduce(gains - firsts[np.searchsorted(trees, owners)])) or 1
-        return _Form(trees, gain, stride=stride, attainable=int(firsts.sum()))
+    def _stride(self, plus: int, minus: int) -> int:
+        """The greatest divisor of all differences between totals: for two classes, two votes.
 
-    def _units_of(self, which: int) -> Ints:
-        """What each node adds to one sum."""
-        if self._units.shape[1] > 1:
-            return self._units[:, which]
-        return np.where(self.model.output[self._tree_of_node] == which, self._units[:, 0], 0)
+        It is a multiple of what divides all the units, and it divides what parts any two totals.
+        With many classes those soon meet, which spares a look at every leaf.
+        """
+        divisors, totals = self._samples
+        least, most = math.gcd(divisors[plus], divisors[minus]), 0
+        first = totals[plus][0] - totals[minus][0]
+        for more, less in zip(totals[plus], totals[minus], strict=True):
+            if (most := math.gcd(most, more - less - first)) == least:
+                return least
+        leaves, firsts, counts = self._leaves_by_tree()
+        gains = self.gains(plus, minus, 0)[self.leaves.kind[leaves]]
+        return int(np.gcd.reduce(gains - gains[firsts].repeat(counts)))
 
-    def _unit_exponent(self, largest: float) -> int:
+    @cached_property
+    def _samples(self) -> tuple[list[int], list[list[int]]]:
+        """For each sum, and last for NO_SUM: a divisor of its units, and some of its totals.
+
+        Each total takes any one leaf of each tree, the same for all the sums.
+        """
+        divisors = np.zeros(len(self._base) + 1, np.int64)
+        kinds, columns = self.units.nonzero()
+        np.gcd.at(divisors, self.leaves.output[kinds] + columns, self.units[kinds, columns])
+        leaves, firsts, counts = self._leaves_by_tree()
+        picks = firsts + np.random.default_rng(0).integers(counts, size=(_SAMPLES, len(counts)))
+        kinds = self.leaves.kind[leaves[picks]]
+        totals = np.hstack([self.units[kinds[:, trees]].sum(axis=1) for trees in self._trees])
+        return divisors.tolist(), [*totals.T.tolist(), [0] * _SAMPLES]
+
+    def _leaves_by_tree(self) -> tuple[Ints, Ints, Ints]:
+        """All the leaves; and where each tree's start among them, and how many it has."""
+        leaves = np.flatnonzero(self._is_leaf)
+        firsts = leaves.searchsorted(self.model.trees.roots)
+        return leaves, firsts, np.diff(firsts, append=len(leaves))
+
+    def _list_groves(self) -> list[_Grove]:
+        """The last is empty, for NO_SUM."""
+        roots, rounded = self.model.trees.roots, self.is_rounded[self.leaves.kind]
+        is_exact = ~np.logical_or.reduceat(rounded, roots)
+        has_exact = np.logical_or.reduceat(self._is_leaf & ~rounded, roots)
+        groves = [*self._trees, roots[:0]]
+        return [_Grove(len(t), bool(is_exact[t].all()), bool(has_exact[t].all())) for t in groves]
+
+    def _unit_exponent(self, largest: float, sizes: Floats) -> int:
         """Trees that cancel keep the running sums small, but any of them may be added up apart."""
-        bits, model = math.frexp(largest)[1], self.model
-        sizes = np.maximum.reduceat(np.abs(model.values).max(axis=1), model.trees.roots)
+        bits = math.frexp(largest)[1]
         with np.errstate(under="ignore"):
             scaled = np.ldexp(sizes.astype(np.float64), -bits)
-        total_bits = bits + math.frexp(np.bincount(model.output, scaled).max())[1]
+        total_bits = bits + math.frexp(np.bincount(self.model.output, scaled).max())[1]
         return max(bits - SUM_BITS, total_bits - SUBSET_BITS)
 
-    def _partial_sum_bounds(self) -> tuple[Floats, Floats]:
-        """The least and greatest value of each sum at the start and after each tree.
+    def _partial_sums(self, addends: Floats) -> list[Floats]:
+        """Each grove's sums at the start and after each of its trees, which add these values.
 
-        Rounding is monotone, so the model's own additions of the extreme leaves bound them.
+        Rounding is monotone, so the model's own additions of the extreme leaves bound all sums.
         """
-        model = self.model
-        rows = np.arange(1, len(model.output) + 1)[:, None]
-        fed = model.output[:, None] + np.arange(model.values.shape[1])
-        bounds = []
-        for extreme, neutral in ((np.minimum, np.inf), (np.maximum, -np.inf)):
-            addends = np.zeros((len(rows) + 1, len(model.base)), model.base.dtype)
-            addends[0] = model.base
-            leaves = np.where(self._is_leaf[:, None], model.values, neutral)
-            addends[rows, fed] = extreme.reduceat(leaves, model.trees.roots, axis=0)
-            with np.errstate(over="ignore", invalid="ignore"):
-                bounds.append(np.cumsum(addends, axis=0, dtype=addends.dtype))
-        return bounds[0], bounds[1]
+        bases = self.model.base.reshape(-1, 1, self._width)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return [
+                np.cumsum(np.concatenate([base, addends[trees]]), axis=0, dtype=base.dtype)
+                for base, trees in zip(bases, self._trees, strict=True)
+            ]
 
     def _rounding_errors(self, reach: Floats) -> list[int]:
-        """For each sum, how many units can part the library's result from our integers."""
+        """For each sum of a grove, how many units can part the library's result from ours."""
         gaps = np.ceil(np.ldexp(np.spacing(reach[1:]).astype(np.float64), -self._exponent) / 2)
-        fed = [self.trees_of(which) for which in range(len(self._base))]
         # An addition errs by half a gap; a leaf, and the base, by under a unit.
-        return [int(gaps[trees, k].sum()) + len(trees) + 1 for k, trees in enumerate(fed)]
+        return [int(total) + len(gaps) + 1 for total in gaps.sum(axis=0).tolist()]
 
     def _to_units(self, values: Floats) -> tuple[Ints, np.ndarray]:
         """The nearest numbers of units, and which of them are exact."""

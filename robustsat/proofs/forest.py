@@ -60,7 +60,7 @@ class Forest:
             return np.broadcast_to(self.goal(event).need, len(group.rows))
         assert isinstance(event, Passes)
         limits = group.limits[group.rows, case]
-        return self.fixed[event.model].output_goal(limits, event.rising).need
+        return np.asarray(self.fixed[event.model].output_margin(limits, event.rising).need)
 
     def _best_totals(self, goal: Goal, rows: int, slots: Ints, leaves: Ints) -> Ints:
         """Each row reaches a leaf of each tree, whose gain is 0 if the tree does not matter."""
@@ -71,7 +71,8 @@ class Forest:
         return totals
 
     def _goal(self, event: Event) -> Goal:
-        goal, model = event.goal(self.fixed[event.model]), event.model
+        model, fixed = event.model, self.fixed[event.model]
+        goal = fixed.goal(event.margin(fixed))
         gain = self.joint.spread(model, goal.gain)
         if sum(np.maximum.reduceat(np.abs(gain), self.trees.roots).tolist()) >= 2**63:
             raise OverflowError("the gains of a goal do not add up in 64 bits")

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import chain
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from robustsat.arrays import Bools, Floats, Ints, largest_addend
-from robustsat.models.goals import FixedPoint, Goal
+from robustsat.models.goals import FixedPoint, Margin
 from robustsat.query.inputs import Model, are_one_model
 
 NO_LABEL = -1
@@ -27,8 +28,8 @@ class Wins(NamedTuple):
     rival: int
     label: int
 
-    def goal(self, fixed_point: FixedPoint) -> Goal:
-        return fixed_point.class_goal(self.rival, self.label)
+    def margin(self, fixed_point: FixedPoint) -> Margin:
+        return fixed_point.class_margin(self.rival, self.label)
 
 
 class Passes(NamedTuple):
@@ -38,8 +39,11 @@ class Passes(NamedTuple):
     rising: bool
     limit: float = 0.0
 
-    def goal(self, fixed_point: FixedPoint) -> Goal:
-        return fixed_point.output_goal(np.array([self.limit]), self.rising)
+    def margin(self, fixed_point: FixedPoint) -> Margin:
+        margin = fixed_point.output_margin(np.array([self.limit]), self.rising)
+        return margin._replace(
+            need=np.asarray(margin.need).item(), sure=np.asarray(margin.sure).item()
+        )
 
 
 Event = Wins | Passes
@@ -51,6 +55,14 @@ class Cases:
     """Equal cases are mostly one object, so an engine can keep what it prepared for them."""
 
     listed: tuple[Case, ...]
+
+    @cached_property
+    def numbered(self) -> tuple[list[Event], Ints, Ints]:
+        """The distinct events; their numbers, case after case; and where each case ends."""
+        events = list(dict.fromkeys(chain.from_iterable(self.listed)))
+        number_of = {event: number for number, event in enumerate(events)}.__getitem__
+        members = np.fromiter(map(number_of, chain.from_iterable(self.listed)), np.int32)
+        return events, members, np.fromiter(map(len, self.listed), np.intp).cumsum()
 
 
 NEVER = Cases(())
@@ -122,7 +134,7 @@ def _every_class(count: int) -> Bools:
     return np.ones(count, dtype=bool)
 
 
-@lru_cache(256)
+@lru_cache(1024)
 def _label_cases(table: bytes, shape: tuple[int, ...], spared: int) -> Cases:
     """One case for each wrong choice of winners, in which each beats all the other classes.
 

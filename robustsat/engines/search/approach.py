@@ -9,6 +9,7 @@ from robustsat.engines.search import dual, local_search, witness
 from robustsat.engines.search.branch_and_bound import advance, open_root
 from robustsat.engines.search.factor_graph.cells import price_cells
 from robustsat.engines.search.forest import Records
+from robustsat.engines.search.reachability import walk_trees
 from robustsat.engines.search.workspace import FOUND, SURE_SHARE, Task, Workspace
 from robustsat.jit import inlined, subkernel
 
@@ -35,6 +36,9 @@ def approach(task: Task, workspace: Workspace, x: Floats, z: Floats) -> None:
                 _reprice(task, workspace, spent)
             else:
                 built = state.radius
+                walk_trees(
+                    task.forest, task.variables, task.roots, state, reach.spans, workspace.walk
+                )
                 open_root(task, workspace)
         if not state.pending or advance(task, workspace) < FOUND:
             return

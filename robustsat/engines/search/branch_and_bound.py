@@ -18,6 +18,7 @@ from robustsat.engines.search.factor_graph import cells
 from robustsat.engines.search.factor_graph.blocks import make_blocks
 from robustsat.engines.search.factor_graph.slots import make_slots
 from robustsat.engines.search.forest import PackedForest, Records
+from robustsat.engines.search.gains import add_best_leaves
 from robustsat.engines.search.nogoods import is_nogood
 from robustsat.engines.search.proof_log import (
     THEN_ABOVE,
@@ -29,12 +30,7 @@ from robustsat.engines.search.proof_log import (
     log_step,
     log_weights,
 )
-from robustsat.engines.search.reachability import (
-    add_best_leaves,
-    list_splits,
-    list_trees,
-    walk_trees,
-)
+from robustsat.engines.search.reachability import list_splits, list_trees
 from robustsat.engines.search.workspace import (
     ALIVE,
     CLOSED,
@@ -62,17 +58,16 @@ LEAST_PROGRESS = 0.05  # of the gap between bound and need, for a sweep to be fo
 
 @subkernel
 def open_root(task: Task, workspace: Workspace) -> bool:
-    """Build the root in the box of `reach.spans`. Return False if the best leaves are hopeless."""
+    """Build the root from what `walk_trees` found. Return False if the best leaves are hopeless."""
     state, walk, reach, graph = workspace.state[0], workspace.walk, workspace.reach, workspace.graph
-    walk_trees(task.forest, task.variables, task.roots, state, reach.spans, walk)
     for goal in workspace.goals[: state.goals]:
-        add_best_leaves(task.gains[goal.gain], len(task.roots), state, walk)
+        add_best_leaves(task.forest, goal, len(task.roots), state, walk)
         if state.bound < goal.need:
             state.pending = 0
             log_step(state, graph, task.log, THEN_CLOSED, -1, False)
             return False
     list_trees(len(task.roots), state, walk, reach)
-    list_splits(task.gains[workspace.goals[0].gain], state, walk.edges, reach)
+    list_splits(task.forest, workspace.goals[0], state, walk.edges, reach)
     cells.mark_cuts(task.forest, state, reach, workspace.scratch.used_ranks)
     cells.make_cells(task.forest, state, reach.spans, graph, workspace.scratch)
     make_slots(task.forest, state, reach, graph, workspace.scratch)

@@ -30,11 +30,11 @@ from robustsat.query.violations import Cases, Group, Passes, Wins
 
 SCREEN_SECONDS = 0.01
 GRACE_SECONDS = 0.2  # so that easy rows are settled even with no time at all
+MOST_JOBS = 2**15  # that are listed at one time
 
 
 class _OpenJob(NamedTuple):
     cases: Cases
-    first: int  # the case that its table starts at
     job: Records
 
 
@@ -83,30 +83,29 @@ class Decision:
 
     def _screen(self, group: Group, deadline: Deadline) -> None:
         """Settle the easy jobs, and keep the others for later."""
-        rows, first, count = group.rows, 0, len(group.cases.listed)
+        rows, count = group.rows, len(group.cases.listed)
         # A descent has cut its rows' time into small parts already.
         seconds = min(
             SCREEN_SECONDS, self._limits.seconds / max(4 if self._limits.nearest else 20, 2 * count)
         )
         mode = kernel.DECIDE_AND_APPROACH if self._limits.nearest else kernel.DECIDE
-        while first < count and len(rows):
-            table = self._prepared.table(group.cases, first)
-            jobs = table.jobs_for(rows)
+        table = self._prepared.table(group.cases)
+        at_once = max(MOST_JOBS // max(count, 1), 1)
+        for first in range(0, len(rows) if count else 0, at_once):
+            jobs = table.jobs_for(part := rows[first : first + at_once])
             if group.limits is not None:
-                self._set_needs(jobs, group.cases, group.limits[rows])
+                self._set_needs(jobs, group.cases, group.limits[part])
             for done in self._driver.in_bulk(mode, table, jobs.ravel(), seconds, deadline):
                 if self._limits.proof:
                     self._keep_logs(done)
-                self._review(done, group.cases, first, count)
-            if (first := first + len(table.jobs)) < count:
-                rows = rows[self._results.status[rows] == UNKNOWN]
+                self._review(done, group.cases)
 
     def _set_needs(self, jobs: Records, cases: Cases, limits: Floats) -> None:
         for column in jobs.T:
             (event,) = cases.listed[case := column["case"][0]]
             assert isinstance(event, Passes)
             fixed_point = self._prepared.fixed_points[event.model]
-            column["need"] = fixed_point.output_goal(limits[:, case], event.rising).need
+            column["need"] = fixed_point.output_margin(limits[:, case], event.rising).need
 
     def _keep_logs(self, jobs: Records) -> None:
         log, ends = self._driver.log, jobs["end"]
@@ -116,7 +115,7 @@ class Decision:
         for row, case, start, end in zip(*columns, strict=True):
             self._trees[row][case] = BranchTree([log[start:end].copy()])
 
-    def _review(self, jobs: Records, cases: Cases, first: int, count: int) -> None:
+    def _review(self, jobs: Records, cases: Cases) -> None:
         """Count the closed jobs, replay the candidates, and keep the open rows' other jobs."""
         rows, outcomes = jobs["row"], jobs["outcome"]
         np.subtract.at(self._unrefuted, closed := rows[outcomes == CLOSED], 1)
@@ -125,10 +124,10 @@ class Decision:
         if len(found := (outcomes >= FOUND).nonzero()[0]):
             tried = rows[found]
             found = found[self._query.at(tried).is_witness(self._results.witnesses.take(tried, 0))]
-            self._accept(rows[found], jobs["finish"][found], count)
+            self._accept(rows[found], jobs["finish"][found], len(cases.listed))
         if len(closed) + len(found) < len(rows):
             for job in jobs[(outcomes != CLOSED) & (self._results.status[rows] == UNKNOWN)]:
-                self._open[int(job["row"])].append(_OpenJob(cases, first, job))
+                self._open[int(job["row"])].append(_OpenJob(cases, job))
 
     def _accept(self, rows: Ints, finish: Ints, cases: int) -> None:
         self._results.status[rows] = VULNERABLE
@@ -137,10 +136,10 @@ class Decision:
 
     def _search(self, opened: _OpenJob, deadline: Deadline) -> None:
         """Refute one case, or find a witness."""
-        cases, first, job = opened
+        cases, job = opened
         row, case, trees = int(job["row"]), int(job["case"]), self._prepared.trees
         query, z = self._query.at([row]), self._results.witnesses[row : row + 1]
-        candidates = Candidates(self._driver, self._prepared.table(cases, first), job, deadline)
+        candidates = Candidates(self._driver, self._prepared.table(cases), job, deadline)
         for _ in candidates:
             if not query.region.contain(z)[0]:
                 continue

@@ -32,7 +32,7 @@ class Driver:
     ) -> None:
         centres, costs = region.centres, region.space.costs
         self.prepared = prepared
-        self.log = new_log(prepared.forest, prepared.most_goals, limits.proof)
+        self.log = new_log(prepared.forest, prepared.sums, limits.proof)
         if not centres.flags.carray:  # the kernel has one signature
             centres = centres.copy()
         ruled_out = witnesses[:0] if ruled_out is None else ruled_out

@@ -10,11 +10,11 @@ from robustsat.engines.search import kernel
 from robustsat.engines.search.decision import Decision
 from robustsat.engines.search.driver import Driver
 from robustsat.engines.search.extremes import find_extremes
-from robustsat.engines.search.goal_table import NO_CASES
 from robustsat.engines.search.packing import pack_variables
 from robustsat.engines.search.prepared import Prepared
 from robustsat.models.ensemble import Ensemble
 from robustsat.query import Extreme, Query
+from robustsat.query.violations import NEVER
 from robustsat.spec.balls import Balls
 from robustsat.spec.space import Space
 
@@ -29,7 +29,8 @@ class SearchEngine:
         # A call on no row, so that compiling the kernel takes no row's time.
         nothing = Balls.around(space, np.empty((0, len(space.columns))))
         driver = Driver(self._prepared, self._variables, nothing, nothing.centres, Limits())
-        driver.call(kernel.DECIDE, NO_CASES, NO_CASES.jobs, 0, 0)
+        table = self._prepared.table(NEVER)
+        driver.call(kernel.DECIDE, table, table.jobs, 0, 0)
 
     def solve(self, query: Query, limits: Limits) -> Results:
         if query.objective is None:

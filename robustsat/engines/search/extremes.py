@@ -24,7 +24,7 @@ LISTED_BYTES = 2**20
 
 def find_extremes(prepared: Prepared, variables: Records, query: Query, limits: Limits) -> Results:
     assert isinstance(query.objective, Extreme)
-    results, table = Results.unknown(query), prepared.table(FALLS_OR_RISES, 0)
+    results, table = Results.unknown(query), prepared.table(FALLS_OR_RISES)
     count, width = results.witnesses.shape
     jobs = table.jobs[query.objective.rising.astype(np.intp)]
     jobs["row"] = np.arange(count)
@@ -67,7 +67,7 @@ def _improve(
     rising, z = bool(job["case"]), np.empty((1, len(best)))
 
     def need_beyond(output: Floats) -> int:
-        return int(prepared.fixed_points[0].output_goal(output, rising).need[0])
+        return np.asarray(prepared.fixed_points[0].output_margin(output, rising).need).item()
 
     (record,) = query.decide(best[None])
     # With so wide a band no total is sure, and tidying gives up none of it.

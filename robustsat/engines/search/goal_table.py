@@ -1,18 +1,18 @@
-"""The goals of some cases, laid out for the kernel."""
+"""The goals of a group of cases, laid out for the kernel."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from robustsat.arrays import Ints
-from robustsat.engines.search.forest import Records
+from robustsat.engines.search.forest import Records, record
 from robustsat.engines.search.kernel import JOB, GoalArrays
-from robustsat.engines.search.workspace import GOAL
-from robustsat.models.goals import Goal
-from robustsat.query.violations import Case, Event
+from robustsat.models.goals import NO_SUM, FixedPoint, Margin
+from robustsat.query.violations import Cases
+
+_MARGIN = record(**dict.fromkeys(Margin._fields, "i8"))
 
 
 class GoalTable(NamedTuple):
@@ -25,45 +25,30 @@ class GoalTable(NamedTuple):
         jobs["row"] = rows[:, None]
         return jobs
 
-
-NO_CASES = GoalTable(
-    GoalArrays(np.zeros(0, GOAL), np.zeros(0, np.int64), np.zeros((0, 0), np.int64)),
-    np.zeros(0, JOB),
-)
+    @property
+    def nbytes(self) -> int:
+        return self.jobs.nbytes + sum(np.asarray(array).nbytes for array in self.arrays)
 
 
-def make_table(
-    cases: Sequence[Case],
-    first: int,
-    most_events: int,
-    trees: int,
-    goal_of: Callable[[Event], Goal],
-) -> GoalTable:
-    """The cases from `first` on, for as long as they have few events between them."""
-    events: dict[Event, int] = {}
-    listed: list[Case] = []
-    for case in cases[first:]:
-        if listed and len(events.keys() | case) > most_events:
-            break
-        listed.append(case)
-        for event in case:
-            events.setdefault(event, len(events))
-    found = list(map(goal_of, events))
-    goals = np.zeros(sum(map(len, listed)), GOAL)
-    goals["gain"] = [events[event] for case in listed for event in case]
-    goals["need"] = np.ravel([goal.need for goal in found])[goals["gain"]]
-    goals["sure"] = np.ravel([goal.sure for goal in found])[goals["gain"]]
+def make_table(cases: Cases, fixed_points: list[FixedPoint], trees: int) -> GoalTable:
+    """Its size does not depend on that of the trees. The models' sums are numbered together."""
+    events, goals, ends = cases.numbered
+    margins = np.array([event.margin(fixed_points[event.model]) for event in events], _MARGIN)
+    first_sums = np.cumsum([0, *(len(each.model.base) for each in fixed_points)])
+    shifts = first_sums[[event.model for event in events]]
+    for sums in (margins["plus"], margins["minus"]):
+        sums += shifts * (sums != NO_SUM)
 
-    jobs, roots = np.zeros(len(listed), JOB), list[Ints]([np.arange(trees)])
-    jobs["case"] = first + np.arange(len(listed))
-    jobs["end_goal"] = np.cumsum(list(map(len, listed)))
-    jobs["first_goal"][1:], jobs["end_root"] = jobs["end_goal"][:-1], trees
-    jobs["need"] = goals["need"][jobs["first_goal"]]
-    jobs["band"] = goals["sure"][jobs["first_goal"]] - jobs["need"]
-    for job, case in zip(jobs, listed, strict=True):
-        if len(case) == 1 and len(own := found[events[case[0]]].trees) < trees:
-            job["first_root"] = sum(map(len, roots))
-            job["end_root"] = job["first_root"] + len(own)
-            roots.append(own)
-    gains = np.array([goal.gain for goal in found])
-    return GoalTable(GoalArrays(goals, np.concatenate(roots), gains), jobs)
+    jobs, roots = np.zeros(len(ends), JOB), list[Ints]([np.arange(trees)])
+    jobs["case"], jobs["end_goal"], jobs["end_root"] = np.arange(len(ends)), ends, trees
+    jobs["first_goal"][1:] = ends[:-1]
+    leading = margins[goals[jobs["first_goal"]]]
+    jobs["need"], jobs["band"] = leading["need"], leading["sure"] - leading["need"]
+    # Where trees feed different sums, a lone goal of one model has no use for most of them.
+    if len(fixed_points) == 1 and (fixed_point := fixed_points[0]).model.output.any():
+        lone = np.flatnonzero(ends == jobs["first_goal"] + 1)
+        owns = [fixed_point.trees_of(*pair) for pair in leading[["plus", "minus"]][lone].tolist()]
+        roots += [own for own in owns if len(own) < trees]
+        lone, bounds = lone[[len(own) < trees for own in owns]], np.cumsum(list(map(len, roots)))
+        jobs["first_root"][lone], jobs["end_root"][lone] = bounds[:-1], bounds[1:]
+    return GoalTable(GoalArrays(margins, goals, np.concatenate(roots), trees), jobs)

@@ -14,8 +14,10 @@ from robustsat.engines.search import local_search, witness
 from robustsat.engines.search.approach import approach
 from robustsat.engines.search.branch_and_bound import advance, open_root
 from robustsat.engines.search.forest import PackedForest, Records, record
+from robustsat.engines.search.gains import best_total, bound_sums
 from robustsat.engines.search.nogoods import record_nogood
-from robustsat.engines.search.proof_log import is_full
+from robustsat.engines.search.proof_log import THEN_CLOSED, is_full, log_step
+from robustsat.engines.search.reachability import walk_trees
 from robustsat.engines.search.workspace import (
     CLOSED,
     DEAD,
@@ -41,25 +43,28 @@ MAXIMISE = 3
 DECIDE_AND_APPROACH, APPROACH = 4, 5
 
 FEW_NODES = 8  # to visit so few by their best leaves is quicker than to climb first
+MANY_JOBS = 3  # from so many for a row, it pays to bound all the sums first
 WORK_PER_CALL = 3_000_000
 WORK_PER_SECOND = 50_000_000
 
 # Its goals and roots are ranges of the table. A lone goal takes its `need` and `band` from here.
 # `end` is where the job's log, or its list of points, stops. `finish` is that of its candidate.
+# No total exceeds a need by more than `excess`, so a job in which that is negative is hopeless.
 JOB = record(
     row="i8", case="i8", first_goal="i8", end_goal="i8", first_root="i8", end_root="i8",
-    need="i8", band="i8", outcome="i8", end="i8", finish="i8",
+    need="i8", band="i8", outcome="i8", end="i8", finish="i8", excess="i8",
 )  # fmt: skip
 
 
 class GoalArrays(NamedTuple):
-    goals: Records
+    margins: Records  # one for each event
+    goals: Ints  # positions in `margins`
     roots: Ints  # those of all trees come first
-    gains: Ints  # (events, nodes)
+    trees: int
 
 
 class JobBatch(NamedTuple):
-    jobs: Records  # a row's are adjacent
+    jobs: Records  # a row's are adjacent, and the kernel may reorder them
     centres: Floats  # these seven are indexed by `row`
     low: Floats
     high: Floats
@@ -83,21 +88,21 @@ def run(
     """Do the jobs from `first` on, and return the next position. One that takes long stays open."""
     state, listed = workspace.state[0], 0
     state.work = state.logged = 0
+    state.walked = -1
     for position in range(first, len(batch.jobs)):
         is_crowded = is_full(state, batch.log) or 2 * listed > len(batch.witnesses)
         if state.work > WORK_PER_CALL or is_crowded:
             return position
-        job, earlier = batch.jobs[position], batch.jobs[position - 1]
-        roots = table.roots[job.first_root : job.end_root]
-        task = Task(forest, batch.variables, roots, table.gains, batch.log)
-        state.work_limit, state.first_logged = state.work + work_per_job, state.logged
-        if position and earlier.row == job.row and earlier.outcome >= SKIPPED and mode != MAXIMISE:
-            job.outcome, job.end = SKIPPED, state.logged
+        if not _choose_job(forest, table, workspace, batch, position):
             continue
+        job = batch.jobs[position]
+        task = Task(forest, batch.variables, table.roots[job.first_root : job.end_root], batch.log)
+        state.work_limit, state.first_logged = state.work + work_per_job, state.logged
         if mode in (RESUME, REJECT):
             _move_on(task, workspace, job, mode == REJECT)
         elif mode != APPROACH:
-            _take_job(table.goals, workspace, batch, job, mode == MAXIMISE)
+            _walk(forest, table, workspace, batch, job.row, task.roots)
+            _take_job(table, workspace, batch, job, mode == MAXIMISE)
             open_root(task, workspace)
         if mode == MAXIMISE:
             listed = job.end = _maximise(task, workspace, batch, job, listed)
@@ -109,27 +114,100 @@ def run(
 
 
 @inlined
-def _take_job(
-    goals: Records, workspace: Workspace, batch: JobBatch, job: Records, maximising: bool
+def _choose_job(
+    forest: PackedForest, table: GoalArrays, workspace: Workspace, batch: JobBatch, position: int
+) -> bool:
+    """Put the row's next job at this position, and say whether it takes a search."""
+    state, job, earlier = workspace.state[0], batch.jobs[position], batch.jobs[position - 1]
+    is_first = position == 0 or earlier.row != job.row
+    if not is_first and earlier.outcome >= SKIPPED:
+        job.outcome, job.end = SKIPPED, state.logged
+        return False
+    if is_first:
+        _screen(forest, table, workspace, batch, batch.jobs[position:])
+    if is_first or earlier.excess >= 0:
+        _bring_strongest(batch.jobs[position:])
+    if job.excess < 0:
+        log_step(state, workspace.graph, batch.log, THEN_CLOSED, -1, False)
+        job.outcome, job.end = CLOSED, state.logged
+    return job.excess >= 0
+
+
+@subkernel
+def _walk(
+    forest: PackedForest, table: GoalArrays, workspace: Workspace, batch: JobBatch, row: int,
+    roots: Ints,
+) -> None:  # fmt: skip
+    """The jobs of a row share a walk of all the trees."""
+    state, spans, is_whole = workspace.state[0], workspace.reach.spans, len(roots) == table.trees
+    if is_whole and state.walked == row:
+        return
+    state.walked = row if is_whole else -1
+    state.power, state.blurs, state.radius = batch.power, batch.blurs, batch.radii[row]
+    state.budgeted = state.radius < np.inf
+    for v in range(batch.centres.shape[1]):
+        span = spans[v]
+        span.low, span.high, span.x = batch.low[row, v], batch.high[row, v], batch.centres[row, v]
+        span.top = batch.top[row, v]
+    walk_trees(forest, batch.variables, roots, state, spans, workspace.walk)
+
+
+@inlined
+def _screen(
+    forest: PackedForest, table: GoalArrays, workspace: Workspace, batch: JobBatch, jobs: Records
 ) -> None:
-    state, row = workspace.state[0], job.row
+    """If the first row has many jobs, find the excess of each from bounds on the sums."""
+    state, trees, count = workspace.state[0], table.trees, _of_first_row(jobs)
+    if count < MANY_JOBS:
+        return
+    _walk(forest, table, workspace, batch, jobs[0].row, table.roots[:trees])
+    bound_sums(forest, trees, state, workspace.walk)
+    for job in jobs[:count]:
+        job.excess, j = -DEAD, job.first_goal
+        while j < job.end_goal and job.excess >= 0:
+            margin, j = table.margins[table.goals[j]], j + 1
+            need = job.need if job.end_goal == job.first_goal + 1 else margin.need
+            job.excess = min(job.excess, best_total(margin, trees, workspace.walk) - need)
+        state.work += 1 + (j - job.first_goal) // 4
+
+
+@subkernel
+def _of_first_row(jobs: Records) -> int:
+    count = 1
+    while count < len(jobs) and jobs[count].row == jobs[0].row:
+        count += 1
+    return count
+
+
+@subkernel
+def _bring_strongest(jobs: Records) -> None:
+    """Swap the first job with the one of its row that has the most excess."""
+    strongest = 0
+    for other in range(1, _of_first_row(jobs)):
+        strongest = other if jobs[other].excess > jobs[strongest].excess else strongest
+    if strongest:
+        ours, theirs = jobs[:1].view(np.int64), jobs[strongest : strongest + 1].view(np.int64)
+        for field in range(len(ours)):
+            ours[field], theirs[field] = theirs[field], ours[field]
+
+
+@inlined
+def _take_job(
+    table: GoalArrays, workspace: Workspace, batch: JobBatch, job: Records, maximising: bool
+) -> None:
+    state = workspace.state[0]
     state.goals = job.end_goal - job.first_goal
     for j in range(state.goals):
-        goal, stated = workspace.goals[j], goals[job.first_goal + j]
-        goal.gain, goal.need, goal.sure = stated.gain, stated.need, stated.sure
+        goal, margin = workspace.goals[j], table.margins[table.goals[job.first_goal + j]]
+        goal.plus, goal.minus, goal.slack = margin.plus, margin.minus, margin.slack
+        goal.need, goal.sure = margin.need, margin.sure
     if state.goals == 1:
         workspace.goals[0].need = DEAD if maximising else job.need
     state.need = state.accept = workspace.goals[0].need
     state.band, state.sure = job.band, -DEAD if maximising else job.need + job.band
     state.maximising, state.patience = maximising, batch.patience
-    state.power, state.blurs, state.radius = batch.power, batch.blurs, batch.radii[row]
-    state.budgeted = state.radius < np.inf
     # Counts of changes are exact, and other shares may be taken on trust only below the limit.
     state.accept_share = SURE_SHARE if maximising and state.blurs else SHARE_LIMIT
-    for v in range(batch.centres.shape[1]):
-        span = workspace.reach.spans[v]
-        span.low, span.high, span.x = batch.low[row, v], batch.high[row, v], batch.centres[row, v]
-        span.top = batch.top[row, v]
 
 
 @inlined

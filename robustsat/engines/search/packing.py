@@ -3,19 +3,31 @@
 import numpy as np
 
 from robustsat.arrays import Ints
-from robustsat.engines.search.forest import CUT, DETAIL, NODE, VARIABLE, PackedForest, Records
+from robustsat.engines.search.forest import (
+    CUT,
+    DETAIL,
+    NODE,
+    VARIABLE,
+    WIDTH_BITS,
+    PackedForest,
+    Records,
+)
+from robustsat.errors import LimitExceeded
+from robustsat.models.goals import FixedPoint
 from robustsat.models.recode import recode
-from robustsat.models.trees import LEAF, Trees
+from robustsat.models.trees import LEAF, JointTrees, Trees
 from robustsat.spec.space import Space
 
+_MOST_UNITS = 2**31 - 1  # a node holds a position among them
 
-def pack_forest(trees: Trees, kinds: Ints, space: Space) -> tuple[PackedForest, Ints]:
-    """The forest, and the model's number for each of its nodes."""
+
+def pack_forest(trees: Trees, kinds: Ints, rows: Ints, units: Ints, space: Space) -> PackedForest:
+    """Each node has a kind, and each leaf a row of the units."""
     trees = recode(trees, space)
     splits = np.flatnonzero(trees.feature != LEAF)
     children = np.column_stack([trees.left[splits], trees.right[splits]])
     origin = np.concatenate([trees.roots, children.ravel()])
-    left = np.zeros(len(origin), np.int32)
+    left = rows.astype(np.int32)
     left[splits] = len(trees.roots) + 2 * np.arange(len(splits))
 
     details = np.zeros(len(origin), DETAIL)
@@ -31,7 +43,35 @@ def pack_forest(trees: Trees, kinds: Ints, space: Space) -> tuple[PackedForest, 
     cuts["rank"], representatives = _ranks(cuts["feature"], cuts["value"])
     details["rank"] = -1
     details["rank"][plain] = cuts["rank"][details["first_cut"][plain]]
-    return PackedForest(nodes, details, cuts, cuts[representatives]), origin
+    return PackedForest(nodes, details, cuts, cuts[representatives], units)
+
+
+def pack_units(joint: JointTrees, fixed_points: list[FixedPoint]) -> tuple[Ints, Ints]:
+    """The position of each node's row, and the table that gains.py describes."""
+    own_kinds = [joint.spread(k, each.leaves.kind) for k, each in enumerate(fixed_points)]
+    kinds = joint_kinds(own_kinds)
+    examples = np.zeros(kinds.max() + 1, np.intp)
+    examples[kinds] = np.arange(len(kinds))
+    found, first_sum = [], 0
+    for each, own in zip(fixed_points, own_kinds, strict=True):
+        cells = (2 * each.units + each.is_rounded[:, None])[kind := own[examples]]
+        rows, columns = np.divmod(np.flatnonzero(cells != 0), cells.shape[1])
+        sums = first_sum + each.leaves.output[kind[rows]] + columns
+        found.append((rows, sums, cells[rows, columns]))
+        first_sum += len(each.model.base)
+    rows, sums, cells = map(np.concatenate, zip(*found, strict=True))
+
+    firsts, ends = np.full(len(examples), first_sum), np.zeros(len(examples), np.int64)
+    np.minimum.at(firsts, rows, sums)
+    np.maximum.at(ends, rows, sums + 1)
+    widths = np.maximum(ends - firsts, 0)
+    starts = np.cumsum(widths + 1) - widths
+    if (size := starts[-1] + widths[-1] + 1) > _MOST_UNITS:
+        raise LimitExceeded(f"got {size:,} distinct leaf values; expected at most {_MOST_UNITS:,}")
+    units = np.zeros(size, np.int64)
+    units[starts] = firsts << WIDTH_BITS | widths
+    units[(starts + 1 - firsts)[rows] + sums] = cells
+    return starts[kinds], units
 
 
 def pack_variables(space: Space) -> Records:
@@ -43,10 +83,9 @@ def pack_variables(space: Space) -> Records:
     return variables
 
 
-def kinds_of(values: np.ndarray) -> Ints:
-    """One number for the nodes whose values have the same bytes."""
-    rows = np.ascontiguousarray(values + 0).view(f"V{values[0].nbytes}")  # -0.0 + 0 is 0.0
-    return np.unique(rows.ravel(), return_inverse=True)[1]
+def joint_kinds(kinds: list[Ints]) -> Ints:
+    """One number for the nodes that are of the same kinds in every model."""
+    return kinds[0] if len(kinds) == 1 else _ranks(*kinds)[0]
 
 
 def _ranks(*keys: np.ndarray) -> tuple[Ints, Ints]:

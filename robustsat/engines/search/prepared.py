@@ -4,34 +4,36 @@ from __future__ import annotations
 
 import threading
 
-import numpy as np
-
 from robustsat.engines.search.goal_table import GoalTable, make_table
-from robustsat.engines.search.packing import kinds_of, pack_forest
+from robustsat.engines.search.packing import joint_kinds, pack_forest, pack_units
 from robustsat.engines.search.workspace import Workspace, allocate
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.gaps import fixed_point_of
-from robustsat.models.goals import Goal
+from robustsat.models.leaves import LeafKinds
 from robustsat.models.trees import JointTrees
-from robustsat.query.violations import Cases, Event
+from robustsat.query.violations import Cases
 from robustsat.spec.space import Space
 
-TABLE_BYTES = 2**25
-KEPT_BYTES = 2**28
+KEPT_BYTES = 2**26
 
 
 class Prepared:
     """The models' trees, as one forest."""
 
     def __init__(self, models: tuple[Ensemble, ...], space: Space) -> None:
-        self._joint = joint = JointTrees.of(*(model.trees for model in models))
-        kinds = kinds_of(np.hstack([joint.spread(k, m.values) for k, m in enumerate(models)]))
-        self.forest, self._origin = pack_forest(joint.trees, kinds, space)
+        joint = JointTrees.of(*(model.trees for model in models))
         self.fixed_points = list(map(fixed_point_of, models))
+        # A model's goals may stand on an estimate, but its nogoods need its own values.
+        leaves = [
+            each.leaves if each.model is model else LeafKinds.of(model)
+            for model, each in zip(models, self.fixed_points, strict=True)
+        ]
+        kinds = joint_kinds([joint.spread(k, each.kind) for k, each in enumerate(leaves)])
+        self.forest = pack_forest(joint.trees, kinds, *pack_units(joint, self.fixed_points), space)
         self.trees, self._variables = len(joint.trees.roots), len(space.columns)
-        self.most_goals = sum(len(model.base) for model in models)
-        self._most_events = max(TABLE_BYTES // (8 * len(kinds)), 2)
-        self._tables: dict[tuple[Cases, int], GoalTable] = {}
+        self.sums = sum(len(model.base) for model in models)
+        self._tables: dict[Cases, GoalTable] = {}
+        self._kept_bytes = 0
         self._local = threading.local()
 
     @classmethod
@@ -46,22 +48,15 @@ class Prepared:
     def workspace(self) -> Workspace:
         """This thread's working memory."""
         if not hasattr(self._local, "workspace"):
-            sizes = self.trees, self._variables, self.most_goals
+            sizes = self.trees, self._variables, self.sums
             self._local.workspace = allocate(self.forest, *sizes)
         return self._local.workspace
 
-    def table(self, cases: Cases, first: int) -> GoalTable:
-        """The cases from `first` on, or as many as fit. The first tables to be made are kept."""
-        if (table := self._tables.get((cases, first))) is None:
-            table = make_table(cases.listed, first, self._most_events, self.trees, self._goal)
-            if sum(kept.arrays.gains.nbytes for kept in list(self._tables.values())) > KEPT_BYTES:
-                self._tables.popitem()
-            self._tables[cases, first] = table
+    def table(self, cases: Cases) -> GoalTable:
+        if (table := self._tables.get(cases)) is None:
+            table = make_table(cases, self.fixed_points, self.trees)
+            if self._kept_bytes > KEPT_BYTES:
+                self._tables, self._kept_bytes = {}, 0
+            self._tables[cases] = table
+            self._kept_bytes += table.nbytes
         return table
-
-    def _goal(self, event: Event) -> Goal:
-        """An event's goal on the packed forest. With several models, every tree is walked."""
-        goal = event.goal(self.fixed_points[event.model])
-        gain = self._joint.spread(event.model, goal.gain)
-        trees = goal.trees if len(self.fixed_points) == 1 else np.arange(self.trees)
-        return goal._replace(trees=trees, gain=gain[self._origin])

@@ -1,7 +1,8 @@
-"""Walk the trees inside the ball: keep what it reaches, and add up the best leaves.
+"""Walk the trees inside the ball, and keep what it reaches.
 
 An *edge* runs from a root, or from a split with two open sides, down to the next such split or to
 a leaf. Edge t starts at the root of the t-th tree, and a split's two edges come later, in a pair.
+The edges do not depend on the goals, and a search leaves them as they are for the next.
 """
 
 import numpy as np
@@ -9,7 +10,8 @@ import numpy as np
 from robustsat.arrays import Ints
 from robustsat.engines.search.budget import share_of
 from robustsat.engines.search.forest import PackedForest, Records
-from robustsat.engines.search.workspace import ALIVE, DEAD, SHARE_LIMIT, Reachable, Walk
+from robustsat.engines.search.gains import gain_of
+from robustsat.engines.search.workspace import ALIVE, SHARE_LIMIT, Reachable, Walk
 from robustsat.jit import innermost, subkernel
 from robustsat.models.trees import LEAF
 
@@ -111,20 +113,6 @@ def _pay(edges: Records, paid_edge: int, away: int, variable: int, share: float)
 
 
 @subkernel
-def add_best_leaves(gain: Ints, trees: int, state: Records, walk: Walk) -> None:
-    """Set the bound to the sum of each tree's best leaf."""
-    for t in range(trees):
-        walk.best[t] = DEAD
-    for e in range(state.edges):
-        edge = walk.edges[e]
-        walk.best[edge.tree] = max(walk.best[edge.tree], gain[edge.node] + DEAD * (edge.below > 0))
-    total = 0
-    for t in range(trees):
-        total += walk.best[t]
-    state.bound = total
-
-
-@subkernel
 def list_trees(trees: int, state: Records, walk: Walk, reach: Reachable) -> None:
     """Count each edge's leaves, and keep the trees that have more than one."""
     edges = walk.edges
@@ -137,7 +125,7 @@ def list_trees(trees: int, state: Records, walk: Walk, reach: Reachable) -> None
         if not root.below:
             state.constant += walk.best[t]
             continue
-        root.tree, tree.term = state.trees, walk.best[t]
+        root.kept_tree, tree.term = state.trees, walk.best[t]
         root.first_leaf = tree.first_leaf = state.leaves
         root.split = tree.first_split = state.splits
         state.trees += 1
@@ -146,7 +134,9 @@ def list_trees(trees: int, state: Records, walk: Walk, reach: Reachable) -> None
 
 
 @subkernel
-def list_splits(gain: Ints, state: Records, edges: Records, reach: Reachable) -> None:
+def list_splits(
+    forest: PackedForest, goal: Records, state: Records, edges: Records, reach: Reachable
+) -> None:
     """Number each tree's leaves from left to right, and its splits in preorder."""
     for e in range(state.edges):
         edge = edges[e]
@@ -154,7 +144,7 @@ def list_splits(gain: Ints, state: Records, edges: Records, reach: Reachable) ->
             continue
         split, left, right = reach.splits[edge.split], edges[edge.below], edges[edge.below + 1]
         split.node = edge.node
-        split.tree = left.tree = right.tree = edge.tree
+        split.tree = left.kept_tree = right.kept_tree = edge.kept_tree
         split.first_leaf = left.first_leaf = edge.first_leaf
         split.middle_leaf = right.first_leaf = edge.first_leaf + left.leaves
         split.end_leaf = edge.first_leaf + edge.leaves
@@ -163,4 +153,6 @@ def list_splits(gain: Ints, state: Records, edges: Records, reach: Reachable) ->
         split.right = right.split if right.below else ~right.first_leaf
         for child in (left, right):  # if it is no leaf, one below it overwrites this
             leaf = reach.leaves[child.first_leaf]
-            leaf.gain, leaf.node, leaf.died = gain[child.node], child.node, ALIVE
+            leaf.node, leaf.died = child.node, ALIVE
+    for leaf in reach.leaves[: state.leaves]:
+        leaf.gain = gain_of(forest, goal, leaf.node)

@@ -5,6 +5,7 @@ and moves weight to the goals that its best point misses.
 """
 
 from robustsat.engines.search import dual, local_search
+from robustsat.engines.search.gains import gain_of
 from robustsat.engines.search.workspace import ALIVE, CLOSED, DEAD, FOUND, OPEN, Task, Workspace
 from robustsat.jit import subkernel
 
@@ -20,7 +21,7 @@ def start(task: Task, workspace: Workspace) -> None:
         goal.accept, goal.constant, goal.weight = goal.need, 0, 1.0
         for root in workspace.walk.edges[: len(task.roots)]:
             if not root.below:
-                goal.constant += task.gains[goal.gain, root.node]
+                goal.constant += gain_of(task.forest, goal, root.node)
 
 
 @subkernel
@@ -52,7 +53,7 @@ def each_is_possible(task: Task, workspace: Workspace) -> bool:
             best = DEAD
             for leaf in reach.leaves[tree.first_leaf : tree.end_leaf]:
                 if leaf.died == ALIVE:
-                    best = max(best, task.gains[goal.gain, leaf.node])
+                    best = max(best, gain_of(task.forest, goal, leaf.node))
             total += best
         if total < goal.need:
             return False
@@ -74,7 +75,7 @@ def _blend(task: Task, workspace: Workspace) -> None:
     for leaf in workspace.reach.leaves[: state.leaves]:
         gain = 0
         for goal in goals:
-            gain += goal.parts * task.gains[goal.gain, leaf.node]
+            gain += goal.parts * gain_of(task.forest, goal, leaf.node)
         leaf.gain = -(-gain >> WEIGHT_BITS)
     state.work += state.leaves * len(goals) // 4
 
@@ -87,7 +88,7 @@ def _reaches_all(task: Task, workspace: Workspace) -> bool:
     for goal in workspace.goals[: state.goals]:
         total = goal.constant
         for tree in reach.trees[: state.trees]:
-            total += task.gains[goal.gain, reach.leaves[tree.leaf].node]
+            total += gain_of(task.forest, goal, reach.leaves[tree.leaf].node)
         reaches_all &= total >= goal.accept
         if total < goal.need:
             goal.weight *= 1.6

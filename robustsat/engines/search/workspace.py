@@ -53,6 +53,7 @@ STATE = record(
     total="i8", spent="f8",  # of the incumbent
     accept="i8", accept_share="f8",  # what the local search counts as success
     offered="i8", offered_share="f8",  # the total and the share of the last candidate, untidied
+    walked="i8",  # the row whose walk of all the trees is at hand, or -1
     stamp="i8",  # a counter that marks things as current
     work="i8", work_limit="i8", sweep_work="i8",  # roughly in tens of nanoseconds
 )  # fmt: skip
@@ -105,15 +106,20 @@ VISIT = record(node="u4", edge="u4")
 # last edge of its path that raised what a variable costs; such edges are chained by `earlier`.
 EDGE = record(
     node="u4", below="i4", tree="u4", leaves="i4", first_leaf="i4", split="i4",
-    paid_edge="i4", earlier="i4", variable="i4", share="f8", spent="f8",
+    paid_edge="i4", earlier="i4", variable="i4", kept_tree="i4", share="f8", spent="f8",
 )  # fmt: skip
+# Bounds on a sum's units in the ball; and its extremes in one tree, of which `leaves` feed it.
+SUM = record(low="i8", high="i8", least="i8", most="i8", leaves="i8")
 SIDE = record(end_leaf="i4", first_run="i4", end_run="i4")
 # An open node keeps one side of the cut beneath the cell `boundary`, or everything if that is -1.
 BRANCH = record(depth="i4", boundary="i4", upper="?", entered="?")
 PICK = record(leaf="i4", runner_up="i4", regret="f4")
-# `gain` is a row of the gains. Among several goals, each has its own level of success, the gain of
+# It starts as a `Margin` does. Among several goals, each has its own level of success, the gain of
 # the trees with one leaf left, and a weight, which is `parts` in integers.
-GOAL = record(gain="i8", need="i8", sure="i8", accept="i8", constant="i8", weight="f8", parts="i8")
+GOAL = record(
+    plus="i8", minus="i8", slack="i8", need="i8", sure="i8",
+    accept="i8", constant="i8", weight="f8", parts="i8",
+)  # fmt: skip
 
 
 class Task(NamedTuple):
@@ -122,7 +128,6 @@ class Task(NamedTuple):
     forest: PackedForest
     variables: Records
     roots: Ints
-    gains: Ints  # (events, nodes)
     log: Ints
 
 
@@ -130,6 +135,9 @@ class Walk(NamedTuple):
     queue: Records
     edges: Records
     best: Ints  # per tree
+    sums: Records  # the last stays 0, for NO_SUM
+    touched: Ints  # sums
+    stack: Ints  # edges
 
 
 class Reachable(NamedTuple):
@@ -182,7 +190,7 @@ class Workspace(NamedTuple):
     goals: Records
 
 
-def allocate(forest: PackedForest, trees: int, variables: int, goals: int) -> Workspace:
+def allocate(forest: PackedForest, trees: int, variables: int, sums: int) -> Workspace:
     """Room for the whole forest. The pages that a search does not touch cost nothing."""
     nodes = len(forest.nodes)
     splits = (nodes - trees) // 2
@@ -192,7 +200,10 @@ def allocate(forest: PackedForest, trees: int, variables: int, goals: int) -> Wo
     def room(count: int, dtype: np.dtype | type) -> Records:
         return np.zeros(count + 2, dtype)
 
-    walk = Walk(room(nodes, VISIT), room(nodes, EDGE), room(trees, np.int64))
+    walk = Walk(
+        room(nodes, VISIT), room(nodes, EDGE), room(trees, np.int64),
+        room(sums, SUM), room(sums, np.int32), room(leaves, np.int32),
+    )  # fmt: skip
     reach = Reachable(
         room(variables, SPAN), room(trees, TREE), room(leaves, LEAF_RECORD),
         room(splits, SPLIT),
@@ -214,7 +225,7 @@ def allocate(forest: PackedForest, trees: int, variables: int, goals: int) -> Wo
     )  # fmt: skip
     branches = room(ranks, BRANCH)
     return Workspace(
-        np.zeros(1, STATE), walk, reach, graph, scratch, picking, branches, room(goals, GOAL)
+        np.zeros(1, STATE), walk, reach, graph, scratch, picking, branches, room(sums, GOAL)
     )
 
 

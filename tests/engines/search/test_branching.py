@@ -184,16 +184,18 @@ def test_no_edit_of_the_reasoning_proves_a_false_claim(branching_proof, tmp_path
 
 
 def test_the_checker_catches_an_unsound_deletion(monkeypatch):
-    pack = prepared.Prepared._goal
+    pack = prepared.pack_units
 
-    def losing_good_leaves(self, goal):
-        honest = pack(self, goal)
-        doomed = (honest.gain > 0) & (np.arange(len(honest.gain)) % 3 == 0)
-        return honest._replace(gain=np.where(doomed, -(2**45), honest.gain))
+    def losing_leaves(*models):
+        rows, units = pack(*models)
+        all_for_first_class = [1, 2**46]
+        rows = np.where(np.arange(len(rows)) % 3, rows, len(units))
+        return rows, np.append(units, all_for_first_class)
 
-    monkeypatch.setattr(prepared.Prepared, "_goal", losing_good_leaves)
+    monkeypatch.setattr(prepared, "pack_units", losing_leaves)
     _, predicted, X = fitted("forest")
     model, threat = rs.load(LEARNERS["forest"][0]), rs.Linf(1, WHOLE)
+    X = X[model.decide(X.astype(float)) == 0]
     audit = rs.audit(model, X, threat, engine="search", proof=True)
     is_vulnerable = vulnerable_by_enumeration(predicted, X, threat)
     false_proofs = [proof for row, proof in audit.proofs.items() if is_vulnerable[row]]
@@ -212,8 +214,8 @@ def test_a_proof_that_outgrows_its_limit_stops(monkeypatch):
 
 
 @pytest.mark.parametrize("threat", THREATS[:2], ids=lambda threat: threat.norm)
-def test_cases_that_do_not_fit_one_table(threat, monkeypatch):
-    monkeypatch.setattr(prepared, "TABLE_BYTES", 1)
+def test_jobs_and_tables_that_do_not_fit_at_one_time(threat, monkeypatch):
+    monkeypatch.setattr(decision, "MOST_JOBS", 1)
     monkeypatch.setattr(prepared, "KEPT_BYTES", 1)
     X = np.random.default_rng(0).integers(0, LEVELS, (200, FEATURES))
     model = RandomForestClassifier(3, max_depth=3, random_state=0).fit(X, X[:, 0] + X[:, 1])
