@@ -11,12 +11,12 @@ import numpy as np
 
 from robustsat import __version__
 from robustsat.cli import options
-from robustsat.cli.outputs import STANDARD_OUTPUT, check_outputs, writing
+from robustsat.cli.outputs import STANDARD_OUTPUT, writing
 from robustsat.cli.results import ResultFiles, point_field
+from robustsat.cli.tables import open_table
 from robustsat.cli.terminal import Exit, note, progress, say
 from robustsat.engines.interface import VULNERABLE
 from robustsat.errors import InputError
-from robustsat.inputs.tables import TableFile, with_records
 from robustsat.inputs.threat_file import StatedThreat
 from robustsat.jobs.counting import Count
 from robustsat.jobs.job import Job, Part, ProofFolder
@@ -42,13 +42,12 @@ _VERDICT_WORDS = np.array([verdict.value for verdict in VERDICTS], object)
 @options.csv_output
 @click.option("--html", "html_path", type=options.OUTPUT, metavar="FILE",
               help="Write a page for people to read.")  # fmt: skip
-@click.option("--proofs", type=click.Path(file_okay=False, path_type=Path), metavar="DIR",
-              help="Save a proof of each robust row N as DIR/row-N.json.gz.")  # fmt: skip
+@options.proofs("each robust row N")
 @click.option("--fail-under", type=options.NonNegative(1), metavar="FRACTION",
               help="Exit with 1 if a smaller share of the rows is proved robust.")  # fmt: skip
 @click.option("--by", metavar="COLUMN",
               help="Report on each group of this column, and gate each.")  # fmt: skip
-@click.option("--resume", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE",
+@click.option("--resume", type=options.NEW_FILE, metavar="FILE",
               help="Keep verdicts in this journal, and skip the rows that it has.")  # fmt: skip
 @options.effort
 @options.models
@@ -72,9 +71,7 @@ def audit(
     paths = [json_path, csv_path, html_path]
     if resume == STANDARD_OUTPUT:
         raise InputError("got - for --resume; expected a file")
-    check_outputs([*paths, resume], [*models.paths, data, *stated.paths])
-    stated = with_records(stated, models, reading)
-    table = TableFile.for_models(data, models, reading)
+    table, stated = open_table(data, models, stated, reading, *paths, resume)
     model, target = models.for_rows(table.row_type(), table.names)
     threat = stated.threat(table.names, table.by_name, shared_columns(model, target))
     with ExitStack() as stack:

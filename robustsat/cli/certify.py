@@ -12,10 +12,9 @@ from typing import Any
 import click
 
 from robustsat.cli import options
-from robustsat.cli.outputs import STANDARD_OUTPUT, check_outputs, writing
-from robustsat.cli.terminal import Exit, note, say
+from robustsat.cli.outputs import STANDARD_OUTPUT, check_outputs, save_proof, write_json, writing
+from robustsat.cli.terminal import Exit, say
 from robustsat.errors import InputError, abbreviate
-from robustsat.files import to_json
 from robustsat.inputs.names import Names
 from robustsat.inputs.tables import with_records
 from robustsat.inputs.threat_file import StatedThreat
@@ -37,6 +36,7 @@ from robustsat.verify.results import describe
 
 SMALL_MODEL = 20_000  # nodes
 SAT_SECONDS = 0.25
+_PROVED = "a robust verdict"
 _EXITS = {
     Verdict.ROBUST: Exit.SUCCESS,
     Verdict.VULNERABLE: Exit.NEGATIVE,
@@ -53,8 +53,7 @@ _EXITS = {
 @options.into
 @options.tolerance
 @options.json_output
-@click.option("--proof", "proof_path", type=click.Path(dir_okay=False, path_type=Path),
-              metavar="FILE", help="Save the proof of a robust verdict.")  # fmt: skip
+@options.proof(_PROVED)
 @click.option("--cnf", "cnf_path", type=options.OUTPUT, metavar="FILE",
               help="Write the question as DIMACS: satisfiable if vulnerable.")  # fmt: skip
 @options.point_effort
@@ -93,18 +92,15 @@ def certify(
         )
     except BadCell as cell:
         raise InputError(f"--point, feature {cell.column}: {cell.problem}") from cell
-    if proof_path and certificate.proof:
-        certificate.proof.save(proof_path)
-    elif proof_path:
-        note(f"robustsat: only a robust verdict has a proof, so {proof_path} was not written")
+    if proof_path:
+        save_proof(proof_path, certificate.proof, _PROVED)
     if cnf_path:
         point.to_cnf(**question).to_fp(dimacs := io.StringIO())
         with writing(cnf_path) as file:
             file.write(dimacs.getvalue().encode())
     subject = Subject(model, certificate.threat, names, target, aim=certificate.aim)
     if json_path:
-        with writing(json_path) as file:
-            file.write(to_json(_as_data(certificate, subject)) + b"\n")
+        write_json(json_path, _as_data(certificate, subject))
     for line in _lines(certificate) + remarks(subject, certificate.unseen):
         say(line, err=STANDARD_OUTPUT in (json_path, cnf_path))
     return _EXITS[certificate.verdict]

@@ -11,9 +11,8 @@ import numpy as np
 from robustsat import verify
 from robustsat.cli import options
 from robustsat.cli.measure import report_rows
-from robustsat.cli.outputs import check_outputs
-from robustsat.cli.results import Fields
-from robustsat.inputs.tables import TableFile, with_records
+from robustsat.cli.results import Fields, attribute_fields
+from robustsat.cli.tables import open_table
 from robustsat.inputs.threat_file import StatedThreat
 from robustsat.jobs.job import ProofFolder
 from robustsat.spec.columns import Rows
@@ -28,8 +27,7 @@ from robustsat.verify.explanations import SUMMARY
 @options.threat_file
 @options.json_output
 @options.csv_output
-@click.option("--proofs", type=click.Path(file_okay=False, path_type=Path), metavar="DIR",
-              help="Save a proof of each row N's explanation as DIR/row-N.json.gz.")  # fmt: skip
+@options.proofs("each row N's explanation")
 @options.point_effort
 @options.model_alone
 @options.reading
@@ -45,9 +43,7 @@ def explain(
     \b
       robustsat explain model.json refused.csv --smallest --timeout 10 --csv reasons.csv
     """
-    check_outputs([json_path, csv_path], [*models.paths, data, *stated.paths])
-    stated = with_records(stated, models, reading)
-    table = TableFile.for_models(data, models, reading)
+    table, stated = open_table(data, models, stated, reading, json_path, csv_path)
     model, _ = models.for_rows(table.row_type(), table.names)
     domain = stated.domain_for(table.names, table.by_name)
     summary = {"format": "robustsat-explanations", "version": 1, "model": model.digest}
@@ -74,9 +70,7 @@ def _keep_proof(why: verify.Explanation, path: Path) -> None:
 
 
 def _fields(found: verify.Explanations) -> Fields:
-    fields: Fields = {
-        name: np.array([getattr(why, name) for why in found], dtype=object) for name in SUMMARY
-    }
+    fields = attribute_fields(found, SUMMARY)
     fields["reason"] = np.array([str(why) for why in found], dtype=object)
     fields["held"] = [why.held.tolist() for why in found]
     return fields

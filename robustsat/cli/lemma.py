@@ -8,9 +8,8 @@ from typing import Any
 import click
 
 from robustsat.cli import options
-from robustsat.cli.outputs import STANDARD_OUTPUT, check_outputs, writing
+from robustsat.cli.outputs import STANDARD_OUTPUT, check_outputs, write_json
 from robustsat.cli.terminal import Exit, say
-from robustsat.files import to_json
 
 _COUNT = click.IntRange(min=1)
 
@@ -51,8 +50,7 @@ def lemma(claim: str | None, json_path: Path | None, **settings: Any) -> int:
         data, lines = report.to_json(), str(report).splitlines()
         status = Exit.SUCCESS if report.verdict in ("holds", "unrefuted") else Exit.NEGATIVE
     if json_path:
-        with writing(json_path) as file:
-            file.write(to_json(data) + b"\n")
+        write_json(json_path, data)
     for line in lines:
         say(line, err=json_path == STANDARD_OUTPUT)
     return status

@@ -14,11 +14,11 @@ import numpy as np
 
 from robustsat import verify
 from robustsat.cli import options
-from robustsat.cli.outputs import check_outputs
 from robustsat.cli.results import Fields, ResultFiles, point_field
+from robustsat.cli.tables import open_table
 from robustsat.cli.terminal import Exit, note, progress
 from robustsat.errors import InputError
-from robustsat.inputs.tables import TableFile, with_records
+from robustsat.inputs.tables import TableFile
 from robustsat.inputs.threat_file import StatedThreat
 from robustsat.inputs.values import read_label
 from robustsat.jobs.interrupts import uninterrupted
@@ -58,9 +58,7 @@ def radius(
     \b
       robustsat radius model.json test.csv --label y --norm l2 --csv radii.csv
     """
-    check_outputs([json_path, csv_path], [*models.paths, data, *stated.paths])
-    stated = with_records(stated, models, reading)
-    table = TableFile.for_models(data, models, reading)
+    table, stated = open_table(data, models, stated, reading, json_path, csv_path)
     model, target = models.for_rows(table.row_type(), table.names)
     columns, aim = shared_columns(model, target), models.aim(into)
     unit = _unit(stated, norm).threat(table.names, table.by_name, columns)
@@ -113,9 +111,7 @@ def output_range(
     \b
       robustsat range model.json houses.csv --linf 0.1
     """
-    check_outputs([json_path, csv_path], [*models.paths, data, *stated.paths])
-    stated = with_records(stated, models, reading)
-    table = TableFile.for_models(data, models, reading)
+    table, stated = open_table(data, models, stated, reading, json_path, csv_path)
     model, _ = models.for_rows(table.row_type(), table.names)
     threat = stated.threat(table.names, table.by_name, model.columns)
     summary = {"format": "robustsat-ranges", "version": 2, "model": model.digest}

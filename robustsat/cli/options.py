@@ -23,6 +23,8 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 MODEL = click.Path(exists=True, path_type=Path)  # which may be an MLflow folder
 OUTPUT = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
+NEW_FILE = click.Path(dir_okay=False, path_type=Path)  # which cannot be standard output
+FOLDER = click.Path(file_okay=False, path_type=Path)
 CONNECT_SECONDS = 10
 
 
@@ -188,6 +190,16 @@ json_output = click.option("--json", "json_path", type=OUTPUT, metavar="FILE",
                            help="Write the results as JSON; - is standard output.")  # fmt: skip
 csv_output = click.option("--csv", "csv_path", type=OUTPUT, metavar="FILE",
                           help="Write the results as CSV; - is standard output.")  # fmt: skip
+
+
+def proof(of: str) -> Decorator:
+    words = f"Save the proof of {of}."
+    return click.option("--proof", "proof_path", type=NEW_FILE, metavar="FILE", help=words)
+
+
+def proofs(of: str) -> Decorator:
+    words = f"Save a proof of {of} as DIR/row-N.json.gz."
+    return click.option("--proofs", type=FOLDER, metavar="DIR", help=words)
 
 
 def _decimal_mark(context: Any, parameter: Any, word: str | None) -> str | None:

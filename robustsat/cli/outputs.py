@@ -9,11 +9,14 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, TYPE_CHECKING, Any, cast
 
-from robustsat.cli.terminal import unless_closed
+from robustsat.cli.terminal import note, unless_closed
 from robustsat.errors import InputError
-from robustsat.files import atomic_writer, check_folder
+from robustsat.files import atomic_writer, check_folder, to_json
+
+if TYPE_CHECKING:
+    from robustsat.proofs import Proof
 
 STANDARD_OUTPUT = Path("-")
 
@@ -50,3 +53,16 @@ def writing(path: Path) -> Iterator[IO[bytes]]:
     else:
         with atomic_writer(path) as file:
             yield file
+
+
+def write_json(path: Path, data: Any) -> None:
+    with writing(path) as file:
+        file.write(to_json(data) + b"\n")
+
+
+def save_proof(path: Path, proof: Proof | None, only: str) -> None:
+    """`only` says which answers have a proof."""
+    if proof:
+        proof.save(path)
+    else:
+        note(f"robustsat: only {only} has a proof, so {path} was not written")

@@ -9,9 +9,8 @@ import click
 
 from robustsat import verify
 from robustsat.cli import options
-from robustsat.cli.outputs import STANDARD_OUTPUT, check_outputs, writing
-from robustsat.cli.terminal import Exit, note, say
-from robustsat.files import to_json
+from robustsat.cli.outputs import STANDARD_OUTPUT, check_outputs, save_proof, write_json
+from robustsat.cli.terminal import Exit, say
 from robustsat.inputs.properties import DETAILS, PROPERTIES, StatedProperty
 from robustsat.inputs.tables import TableFile, with_records
 from robustsat.inputs.threat_file import StatedThreat
@@ -21,6 +20,7 @@ from robustsat.spec.columns import Columns, Rows
 from robustsat.spec.dtypes import FLOAT64
 from robustsat.verify.screening import Vocabulary
 
+_PROVED = "a property that holds"
 _EXITS = {"holds": Exit.SUCCESS, "violated": Exit.NEGATIVE, "unknown": Exit.OUT_OF_TIME}
 
 
@@ -43,8 +43,7 @@ _EXITS = {"holds": Exit.SUCCESS, "violated": Exit.NEGATIVE, "unknown": Exit.OUT_
 @click.option("--near", type=options.FILE, metavar="TABLE",
               help="Look for a counterexample among these rows, or near them.")  # fmt: skip
 @options.json_output
-@click.option("--proof", "proof_path", type=click.Path(dir_okay=False, path_type=Path),
-              metavar="FILE", help="Save the proof of a property that holds.")  # fmt: skip
+@options.proof(_PROVED)
 @options.total_effort
 @options.reading
 def prove(
@@ -77,13 +76,10 @@ def prove(
         models.model.for_rows(dtype), asked, stated.domain_for(names, by_name),
         table and _rows(table, columns), effort.timeout, bool(proof_path), engine=effort.engine,
     )  # fmt: skip
-    if proof_path and ruling.proof:
-        ruling.proof.save(proof_path)
-    elif proof_path:
-        note(f"robustsat: only a property that holds has a proof, so {proof_path} was not written")
+    if proof_path:
+        save_proof(proof_path, ruling.proof, _PROVED)
     if json_path:
-        with writing(json_path) as file:
-            file.write(to_json(_as_data(ruling, names)) + b"\n")
+        write_json(json_path, _as_data(ruling, names))
     for line in ruling.lines(names):
         say(line, err=json_path == STANDARD_OUTPUT)
     return _EXITS[ruling.verdict]

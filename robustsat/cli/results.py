@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
@@ -23,6 +23,11 @@ def point_field(points: np.ndarray, present: Bools) -> list[Any]:
     """The points at the rows that are `present`, and None at the others."""
     remaining = iter(points.tolist())
     return [next(remaining) if here else None for here in present.tolist()]
+
+
+def attribute_fields(results: Sequence[Any], names: Iterable[str]) -> Fields:
+    """A field for each of these attributes of the results."""
+    return {name: np.array([getattr(each, name) for each in results], object) for name in names}
 
 
 class ResultFiles:

@@ -12,7 +12,7 @@ import numpy as np
 from robustsat import verify
 from robustsat.cli import options
 from robustsat.cli.outputs import STANDARD_OUTPUT, check_outputs, writing
-from robustsat.cli.results import Fields, ResultFiles
+from robustsat.cli.results import Fields, ResultFiles, attribute_fields
 from robustsat.cli.terminal import Exit, say
 from robustsat.errors import InputError, require
 from robustsat.inputs.tables import with_records
@@ -32,8 +32,8 @@ _PICTURES = ".png", ".svg", ".pdf"
 @options.threat_file
 @options.json_output
 @options.csv_output
-@click.option("--plot", "plot_path", type=click.Path(dir_okay=False, path_type=Path),
-              metavar="FILE", help="Draw a bar chart, as .png, .svg or .pdf.")  # fmt: skip
+@click.option("--plot", "plot_path", type=options.NEW_FILE, metavar="FILE",
+              help="Draw a bar chart, as .png, .svg or .pdf.")  # fmt: skip
 @options.feature_effort
 @options.model_alone
 def sensitivity(
@@ -88,13 +88,9 @@ def _figure_for(path: Path) -> Any:
 
 
 def _fields(found: verify.Sensitivities) -> Fields:
-    fields: Fields = {
-        name: np.array([getattr(each, name) for each in found], dtype=object)
-        for name in ("lower", "upper", "is_exact")
-    }
     return {
         "feature": np.array([each.name for each in found], dtype=object),
-        **fields,
+        **attribute_fields(found, ("lower", "upper", "is_exact")),
         "low_point": [each.counterexample[0].tolist() for each in found],
         "high_point": [each.counterexample[1].tolist() for each in found],
     }

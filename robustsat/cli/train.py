@@ -27,13 +27,12 @@ _NOT_FOR = {
     "--booster": ("min_samples_leaf", "min_samples_split", "refine", "no_lean"),
     "--regression": ("attacker", "balanced"),
 }
-_MODEL_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command(short_help="Fit a tree, forest or booster that resists an attacker.")
 @click.argument("data", type=options.FILE)
 @options.training_threat
-@click.option("--output", required=True, type=_MODEL_FILE, metavar="MODEL.json",
+@click.option("--output", required=True, type=options.NEW_FILE, metavar="MODEL.json",
               help="Where to save the model.")  # fmt: skip
 @click.option("--booster", is_flag=True,
               help="Fit boosted trees, which take text, gaps and --hamming.")  # fmt: skip
@@ -60,7 +59,7 @@ _MODEL_FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--regression", is_flag=True, help="Boost for a label that is a quantity.")
 @click.option("--category", metavar="COLUMN", multiple=True,
               help="Boost with these numbers as categories. Repeat for more.")  # fmt: skip
-@click.option("--export", type=_MODEL_FILE, metavar="MODEL.txt",
+@click.option("--export", type=options.NEW_FILE, metavar="MODEL.txt",
               help="Also write the booster in LightGBM's format.")  # fmt: skip
 @click.option("--seed", "random_state", type=int, default=0, metavar="N", show_default=True)
 @options.jobs

@@ -15,7 +15,7 @@ from robustsat.signoff.run import run_plan
 
 @click.command(short_help="Run the checks of a spec, and write a report and evidence.")
 @click.argument("spec", type=options.FILE)
-@click.option("--output", required=True, type=click.Path(file_okay=False, path_type=Path),
+@click.option("--output", required=True, type=options.FOLDER,
               metavar="DIR", help="The folder to write.")  # fmt: skip
 @options.allow_pickle
 @options.workers

@@ -14,8 +14,13 @@ from robustsat.inputs.reading import ABSENT, DECIMAL_MARKS, FORMATS, Reading, kn
 from robustsat.inputs.threat_file import THREAT_KEYS, refuse_unknown
 
 Kind = Callable[[Any], Any]  # gives the value as it is used, or raises InputError
-_OPTION = re.compile(r"(?<![\w'\"-])--([a-z][a-z0-9-]*)")
+_OPTION = re.compile(r"(?<![\w'\"-])--[a-z][a-z0-9-]*")
 _DATA_KEYS = {item.name for item in fields(Reading)}
+
+
+def key_of(option: str) -> str:
+    """How a spec spells one of the command's options."""
+    return option.removeprefix("--").replace("-", "_")
 
 
 @contextmanager
@@ -23,7 +28,7 @@ def naming(key: str) -> Iterator[None]:
     """Put a key before an error. The readers speak of the command's options, which become keys."""
 
     def spelled(option: re.Match[str]) -> str:
-        name = option[1].replace("-", "_")
+        name = key_of(option[0])
         key = f"data.{name}" if name in _DATA_KEYS else name
         return f"the key {key}" if option.string[: option.start()].endswith("for ") else key
 
@@ -35,12 +40,12 @@ def naming(key: str) -> Iterator[None]:
         raise InputError(f"{key}: {message}") from error
 
 
-def typed(table: dict[str, Any], kinds: dict[str, Kind], prefix: str = "") -> dict[str, Any]:
+def typed(table: dict[str, Any], kinds: dict[str, Kind]) -> dict[str, Any]:
     """A table's values, checked."""
     refuse_unknown(table, kinds)
     values = {}
     for key, value in table.items():
-        with naming(prefix + key):
+        with naming(key):
             values[key] = kinds[key](value)
     return values
 

@@ -20,7 +20,7 @@ from robustsat.models.mlflow_folder import model_file
 from robustsat.query import shared_columns
 from robustsat.query.assertion import Assertion
 from robustsat.signoff import keys
-from robustsat.signoff.keys import naming
+from robustsat.signoff.keys import key_of, naming
 from robustsat.signoff.spec_file import StatedCheck, read_spec
 from robustsat.signoff.tasks import AuditTask, PropertyTask, Task
 from robustsat.spec.dtypes import FLOAT64
@@ -140,7 +140,7 @@ class Plan:
         values, columns = check.values, shared_columns(models.model, models.target)
         names, by_name = table.names if table else columns.shown_names, bool(columns.names)
         wanted = StatedProperty.among(
-            {option: values.get(option[2:].replace("-", "_")) for option in [*PROPERTIES, *DETAILS]}
+            {option: values.get(key_of(option)) for option in [*PROPERTIES, *DETAILS]}
         )
         with naming("dtype"):
             dtype = models.row_type(table.row_type() if table else FLOAT64, names)
@@ -150,7 +150,7 @@ class Plan:
             return domain
 
         domain = self._from_threat_keys(values, models, table, build)
-        with naming(wanted.option[2:].replace("-", "_")):
+        with naming(key_of(wanted.option)):
             asked = wanted.property(models, dtype, names, by_name)
             assertion = Assertion(models.model.for_rows(dtype), asked, domain).for_rows(None)
             _ = assertion.obligations

@@ -29,7 +29,6 @@ class StatedCheck(NamedTuple):
 
 
 class Spec(NamedTuple):
-    path: Path
     top: dict[str, Any]
     data: dict[str, Any]  # empty if there is no table
     checks: list[StatedCheck]
@@ -58,7 +57,7 @@ def read_spec(path: Path) -> Spec:
             raise InputError(f"{check.place}: name: got {name!r:.60} twice; expected one for each")
         if check.is_audit and not data:
             raise InputError(f"{check.place} is an audit; expected a table of rows under [data]")
-    return Spec(path, top, data, checks)
+    return Spec(top, data, checks)
 
 
 def _check(number: int, table: dict[str, Any], top: dict[str, Any]) -> StatedCheck:

@@ -33,15 +33,12 @@ def render_report(checks: Sequence[Check], provenance: Provenance, title: str) -
     return _render(checks, provenance, title)
 
 
-def render_page(
-    findings: Findings, with_curve: bool = True, at_least: float | None = None,
-    provenance: Provenance | None = None,
-) -> str:  # fmt: skip
+def render_page(findings: Findings, with_curve: bool = True, at_least: float | None = None) -> str:
     """The page of one audit. Its curve takes further audits, within a time limit."""
     subject, sample = findings.subject, findings.sample
     curve = trace(subject, sample) if with_curve and sample else None
     title = subject.model_name or getattr(subject.model, "source", "Boolean concept")
-    return _render([AuditCheck(None, findings, at_least)], provenance, title, subject, curve)
+    return _render([AuditCheck(None, findings, at_least)], None, title, subject, curve)
 
 
 def _render(

@@ -156,12 +156,16 @@ def remarks(subject: Subject, unseen: Mapping[str, int]) -> list[str]:
     if attackers:
         lines.append(f"Only rows of these classes move: {abbreviate(attackers, len(attackers))}")
     if fixed := subject.fixed:
-        lines.append(f"Fixed, because they are categories: {', '.join(fixed)}")
+        lines.append(fixed_in_words(fixed))
     if unseen:
         lines.append(unseen_in_words(unseen))
     if subject.space.columns.dtype != FLOAT64:
         lines.append(f"The verdicts are about {subject.row_type}")
     return lines
+
+
+def fixed_in_words(fixed: list[str]) -> str:
+    return f"Fixed, because they are categories: {', '.join(fixed)}"
 
 
 def unseen_in_words(unseen: Mapping[str, int]) -> str:

@@ -18,7 +18,7 @@ from robustsat.spec.properties import Agrees, Increasing, Independent, Monotone,
 from robustsat.spec.space import Space
 from robustsat.spec.stated import per_feature
 from robustsat.spec.threats import Budgeted, Threat
-from robustsat.verify.report.tally import Subject
+from robustsat.verify.report.tally import Subject, fixed_in_words
 from robustsat.verify.report.text import listed, quoted
 from robustsat.verify.results import plain
 from robustsat.verify.rulings import compared
@@ -207,7 +207,7 @@ def _cost(down: float, up: float, is_flat: bool) -> str:
 def _categories(subject: Subject, space: Space, domain: Domain) -> Iterator[str]:
     names, columns = subject.names, space.columns
     if fixed := subject.fixed:
-        yield f"Fixed, because they are categories: {', '.join(fixed)}"
+        yield fixed_in_words(fixed)
     changing = space.nominal & space.movable
     changing[[column for column in columns.categories if columns.ignores(column)]] = False
     changing[list(space.ladders)] = False
