@@ -68,10 +68,7 @@ class Statement(NamedTuple):
     def to_claim(self) -> ProofClaim:
         (model, *targets), (space, point, *_), violation, *_ = self.query
         columns = space.columns
-        x: list[Any] = nan_to_null(space.decode(point)[0])
-        for column, categories in columns.categories.items():
-            if x[column] is not None:
-                x[column] = named(categories.values, int(x[column]))
+        x = row_to_json(space.decode(point)[0], columns)
         claim = ProofClaim(
             model=model.digest, columns=listed(columns.names), dtype=listed(columns.dtype), x=x
         )
@@ -188,6 +185,15 @@ def checked_type(claim: dict[str, Any]) -> str | list[str]:
 
 def listed(items: Any) -> Any:
     return list(items) if isinstance(items, tuple) else items
+
+
+def row_to_json(row: Floats, columns: Columns) -> list[Any]:
+    """An encoded row, with its categories by name."""
+    cells: list[Any] = nan_to_null(row)
+    for column, categories in columns.categories.items():
+        if cells[column] is not None:
+            cells[column] = named(categories.values, int(cells[column]))
+    return cells
 
 
 def nan_to_null(point: Floats) -> list[float | None]:

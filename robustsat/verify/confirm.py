@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from robustsat.concepts import Concept
 from robustsat.errors import InputError, InvalidProof, UnsupportedModel, abbreviate
 from robustsat.models.lattice import Lattice
 from robustsat.models.probability import probability_of
-from robustsat.proofs.claim import named, nan_to_null, row_from_json
+from robustsat.proofs.claim import row_from_json, row_to_json
 from robustsat.query.assertion import Assertion
 from robustsat.query.obligations import Obligation
 from robustsat.spec.columns import BadCell
@@ -27,11 +26,7 @@ def records_to_json(ruling: Ruling) -> list[list[Any]]:
     if ruling.counterexample is None:
         raise InputError(f"got a ruling of {ruling.verdict!r}; expected one with a counterexample")
     columns = ruling.assertion.columns
-    records: list[list[Any]] = list(map(nan_to_null, columns.encode(ruling.counterexample).values))
-    for cells, (column, known) in product(records, columns.categories.items()):
-        if cells[column] is not None:
-            cells[column] = named(known.values, int(cells[column]))
-    return records
+    return [row_to_json(row, columns) for row in columns.encode(ruling.counterexample).values]
 
 
 def confirm_violation(assertion: Assertion, data: Any) -> Ruling:
