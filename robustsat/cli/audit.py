@@ -12,7 +12,7 @@ import numpy as np
 from robustsat import __version__
 from robustsat.cli import options
 from robustsat.cli.outputs import STANDARD_OUTPUT, writing
-from robustsat.cli.results import ResultFiles, point_field
+from robustsat.cli.results import ResultFiles, point_field, row_fields
 from robustsat.cli.tables import open_table
 from robustsat.cli.terminal import Exit, note, progress, say
 from robustsat.engines.interface import VULNERABLE
@@ -125,7 +125,8 @@ def _run(job: Job, results: ResultFiles, count: Count) -> bool:
         audit, rows, _ = part
         points = point_field(audit.points, audit.status == VULNERABLE)
         verdicts = _VERDICT_WORDS[audit.status]
-        results.add({"row": rows, "verdict": verdicts, "counterexample": points})
+        which = row_fields(rows, part.texts(job.table.id_column))
+        results.add(which | {"verdict": verdicts, "counterexample": points})
         count.add(part)
 
     try:

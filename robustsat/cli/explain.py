@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from itertools import count
+from operator import itemgetter
 from pathlib import Path
 
 import click
@@ -59,7 +60,8 @@ def explain(
                 _keep_proof(why, folder.path(next(numbers)))
         return _fields(found)
 
-    return report_rows(table, model.columns, measure, summary, json_path, csv_path, _print)
+    reasons = itemgetter("reason")
+    return report_rows(table, model.columns, measure, summary, json_path, csv_path, reasons)
 
 
 def _keep_proof(why: verify.Explanation, path: Path) -> None:
@@ -74,8 +76,3 @@ def _fields(found: verify.Explanations) -> Fields:
     fields["reason"] = np.array([str(why) for why in found], dtype=object)
     fields["held"] = [why.held.tolist() for why in found]
     return fields
-
-
-def _print(fields: Fields) -> None:
-    for row, reason in zip(fields["row"], fields["reason"], strict=True):
-        click.echo(f"row {row}: {reason}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -14,9 +14,9 @@ import numpy as np
 
 from robustsat import verify
 from robustsat.cli import options
-from robustsat.cli.results import Fields, ResultFiles, point_field
+from robustsat.cli.results import Fields, ResultFiles, point_field, row_fields
 from robustsat.cli.tables import open_table
-from robustsat.cli.terminal import Exit, note, progress
+from robustsat.cli.terminal import Exit, harmless, note, progress
 from robustsat.errors import InputError
 from robustsat.inputs.tables import TableFile
 from robustsat.inputs.threat_file import StatedThreat
@@ -137,16 +137,21 @@ def output_range(
         return report_rows(table, model.columns, measure, summary, json_path, csv_path)
 
 
-def _print(fields: Fields) -> None:
+def _spans(fields: Fields) -> Iterator[str]:
     numbers = (field.tolist() for field in fields.values() if isinstance(field, np.ndarray))
-    for row, first, second in zip(*numbers, strict=True):
-        click.echo(f"row {row}: {first}" + (f" to {second}" if first != second else ""))
+    for first, second in zip(*numbers, strict=True):
+        yield f"{first}" + (f" to {second}" if first != second else "")
+
+
+def _print(which: Fields, results: Iterable[str]) -> None:
+    for row, *own_id, result in zip(*which.values(), results, strict=True):
+        click.echo(harmless(f"row {row}{''.join(f' ({text})' for text in own_id)}: {result}"))
 
 
 def report_rows(
     table: TableFile, columns: Columns, measure: Callable[[Rows, Any], Fields],
     summary: dict[str, Any], json_path: Path | None, csv_path: Path | None,
-    show: Callable[[Fields], None] = _print,
+    in_words: Callable[[Fields], Iterable[str]] = _spans,
 ) -> int:  # fmt: skip
     """Write the results to the files that were named, or else print them."""
     printing, done, status = not (json_path or csv_path), 0, Exit.SUCCESS
@@ -155,13 +160,14 @@ def report_rows(
         results = ResultFiles(stack, json_path, csv_path, about)
         try:
             with progress("Measuring", None if printing else table.count) as advance:
-                for rows, y in _slices(table, columns):
+                for rows, y, ids in _slices(table, columns):
                     with table.locating(done):
-                        fields = {"row": done + np.arange(len(rows.values)), **measure(rows, y)}
+                        fields = measure(rows, y)
+                    which = row_fields(done + np.arange(len(rows.values)), ids)
                     if printing:
-                        show(fields)
+                        _print(which, in_words(fields))
                     with uninterrupted():
-                        results.add(fields)
+                        results.add(which | fields)
                         done += len(rows.values)
                     advance(len(rows.values))
         except KeyboardInterrupt:
@@ -172,16 +178,17 @@ def report_rows(
     return status
 
 
-def _slices(table: TableFile, columns: Columns) -> Iterator[tuple[Rows, np.ndarray | None]]:
-    """Runs of rows that grow until each keeps the caller busy for some seconds."""
+def _slices(table: TableFile, columns: Columns) -> Iterator[tuple[Rows, Any, Any]]:
+    """Runs of rows, with any labels and ids, that grow until each is some seconds of work."""
     size, vocabulary = FIRST_SLICE, Vocabulary()
-    for start, X, y, _ in table.chunks():
+    for start, X, y, noted in table.chunks():
+        ids = None if table.id_column is None else noted[table.id_column]
         with table.locating(start):
             vocabulary.check(columns, rows := columns.encode(X))
         first = 0
         while first < len(X):
             part, began = slice(first, first + size), time.monotonic()
-            yield rows.at(part), None if y is None else y[part]
+            yield rows.at(part), None if y is None else y[part], None if ids is None else ids[part]
             first += size
             if time.monotonic() - began < SLICE_SECONDS / 2 and size < len(X):
                 size *= 2

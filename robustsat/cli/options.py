@@ -218,7 +218,7 @@ reading = _group(
     Reading,
     click.option("--label", metavar="COLUMN",
                  help="The column of true labels: a name, or a position (0 is first, -1 last)."),
-    click.option("--id", metavar="COLUMN", help="The column that names each row."),
+    click.option("--id", metavar="COLUMN", help="The column that names each row in the results."),
     click.option("--ignore", metavar="COLUMN", multiple=True,
                  help="A column that is not a feature. Repeat for more."),
     click.option("--format", type=click.Choice(FORMATS),

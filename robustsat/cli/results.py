@@ -11,12 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from robustsat.arrays import Bools
+from robustsat.arrays import Bools, Ints
 from robustsat.cli.outputs import writing
 from robustsat.files import to_json
 
 # Each field has a cell for each row: an array of plain values, or a list of points and Nones.
 Fields = dict[str, np.ndarray | list[Any]]
+
+
+def row_fields(rows: Ints, ids: np.ndarray | None) -> Fields:
+    """Which rows these are: their positions, and their cells in the column of --id."""
+    return {"row": rows} if ids is None else {"row": rows, "id": ids.astype(object)}
 
 
 def point_field(points: np.ndarray, present: Bools) -> list[Any]:

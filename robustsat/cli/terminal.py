@@ -26,9 +26,13 @@ EXIT_BY_RESULT = {"passed": Exit.SUCCESS, "failed": Exit.NEGATIVE, "undecided": 
 
 
 def say(line: str = "", err: bool = False) -> None:
-    """Print one line. A name from a file cannot add lines or steer the terminal."""
     with unless_closed(sys.stderr if err else sys.stdout):
-        click.echo(_CONTROL_CHARACTERS.sub(lambda found: repr(found[0])[1:-1], line), err=err)
+        click.echo(harmless(line), err=err)
+
+
+def harmless(line: str) -> str:
+    """A name from a file cannot add lines or steer the terminal."""
+    return _CONTROL_CHARACTERS.sub(lambda found: repr(found[0])[1:-1], line)
 
 
 def note(line: str) -> None:
