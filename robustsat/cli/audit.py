@@ -90,6 +90,7 @@ def audit(
             auditor.model, auditor.threat, table.names, auditor.target, auditor.tolerance,
             table.labelled, models.model_path.name, data.name, aim=auditor.aim,
             target_name=models.target_path.name if models.target_path else None,
+            omitted=models.omitted,
         )  # fmt: skip
         results = ResultFiles(stack, json_path, csv_path, _about(subject))
         count = Count(subject, table, by)

@@ -15,6 +15,8 @@ from robustsat.models.mlflow_folder import model_file
 from robustsat.query import Aim, Model, aligned, shared_columns
 from robustsat.spec.dtypes import RowType, by_column
 
+_OMITTED = "missing", "base_margin", "objective", "n_features", "feature_names", "float_columns"
+
 
 @dataclass(frozen=True)
 class Models:
@@ -43,6 +45,12 @@ class Models:
             float_columns=self.float_columns or None, missing=self.missing,
             threshold=self.threshold,
         )  # fmt: skip
+
+    @property
+    def omitted(self) -> dict[str, Any]:
+        """What the model's file does not say, and the user did."""
+        stated = {key: getattr(self, key) for key in _OMITTED}
+        return {key: v for key, v in stated.items() if v is not None and v is not False}
 
     @cached_property
     def target(self) -> Model | None:

@@ -130,7 +130,7 @@ class Plan:
             model, threat, table.names, target, tolerance, table.labelled,
             models.model_path.name, table.path.name,
             aim=models.aim(values.get("into", ()), values.get("attackers", ())),
-            target_name=values.get("target"),
+            target_name=values.get("target"), omitted=models.omitted,
         )  # fmt: skip
         return AuditTask(check, subject, table, Count(subject, table, values.get("by")))
 
@@ -156,7 +156,7 @@ class Plan:
             _ = assertion.obligations
         with naming("engine"):
             engine_for(assertion.models, values.get("engine", "auto"), proof=True)
-        return PropertyTask(check, assertion, names, table)
+        return PropertyTask(check, assertion, names, table, models.omitted)
 
     def _from_threat_keys(
         self, values: dict[str, Any], models: Models, table: TableFile | None,

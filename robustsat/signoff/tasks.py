@@ -56,13 +56,14 @@ class PropertyTask:
     assertion: Assertion
     names: list[str]
     table: TableFile | None  # where a counterexample is looked for first
+    omitted: dict[str, Any]  # by the model's file
 
     def question(self) -> dict[str, Any]:
         return dict(PropertyStatement(self.assertion).to_claim())
 
     def outcome(self, ruling: Ruling) -> PropertyCheck:
-        values = self.stated.values
-        return PropertyCheck(values.get("name"), ruling, self.names, values.get("agrees_with"))
+        name, other = map(self.stated.values.get, ("name", "agrees_with"))
+        return PropertyCheck(name, ruling, self.names, other, self.omitted)
 
 
 Task = AuditTask | PropertyTask

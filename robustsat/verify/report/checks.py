@@ -20,7 +20,7 @@ from robustsat.verify.report.gates import (
 )
 from robustsat.verify.report.tally import remarks
 from robustsat.verify.report.text import counted, quoted
-from robustsat.verify.report.wording import claim, property_title, threat_title
+from robustsat.verify.report.wording import bare_claim, claim, property_title, threat_title
 from robustsat.verify.rulings import Ruling, compared
 
 PRINTED_GROUPS = 10
@@ -128,6 +128,7 @@ class PropertyCheck:
     ruling: Ruling
     names: list[str]
     target_name: str | None = None
+    omitted: Mapping[str, Any] | None = None  # as in `Subject`
 
     @property
     def title(self) -> str:
@@ -143,7 +144,8 @@ class PropertyCheck:
 
     def lines(self) -> list[str]:
         _, *details = self.ruling.lines(self.names)
-        details = [f"{self.ruling.verdict.capitalize()}: {self.claim}", *details]
+        words = bare_claim(self.ruling.assertion, self.names, self.target_name)
+        details = [f"{self.ruling.verdict.capitalize()}: {words}", *details]
         return [f"{self.result}: {self.title}", *(f"  {line}" for line in details)]
 
     def to_json(self) -> dict[str, Any]:

@@ -141,7 +141,7 @@ def _property(check: PropertyCheck) -> dict[str, Any]:
         "kind": "property",
         "check": check,
         "mark": check.result,
-        "statements": property_statements(assertion, check.names, check.target_name),
+        "statements": property_statements(assertion, check.names, check.target_name, check.omitted),
     }
     if records is None:
         return section

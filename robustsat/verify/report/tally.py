@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,6 +36,7 @@ class Subject(NamedTuple):
     table_name: str | None = None
     aim: Aim = ANY_AIM
     target_name: str | None = None
+    omitted: Mapping[str, Any] | None = None  # by the model's file, and stated by the user
 
     @property
     def measure(self) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -80,6 +80,7 @@ def audit_statements(subject: Subject) -> Statements:
         "Wrong means": list(_wrong(subject)),
         "Cut-off": list(_cut_offs(subject.model, subject.target, "target")),
         "Row type": _row_type(space.columns, names),
+        "Model’s file": _omitted(subject.omitted),
     }
     return {heading: lines for heading, lines in statements.items() if lines}
 
@@ -96,8 +97,9 @@ def property_title(assertion: Assertion, names: Sequence[str], target_name: str 
 
 
 def property_statements(
-    assertion: Assertion, names: Sequence[str], target_name: str | None
-) -> Statements:
+    assertion: Assertion, names: Sequence[str], target_name: str | None,
+    omitted: Mapping[str, Any] | None,
+) -> Statements:  # fmt: skip
     columns = assertion.columns
     rules = list(_domain(assertion.domain or Domain(), columns, names))
     records = ["Every record that the model accepts" + " and that meets these rules" * bool(rules)]
@@ -110,6 +112,7 @@ def property_statements(
         "Covers": records + rules,
         "Cut-off": list(_cut_offs(assertion.model, assertion.target, "other model")),
         "Row type": _row_type(columns, names),
+        "Model’s file": _omitted(omitted),
     }
     return {heading: lines for heading, lines in statements.items() if lines}
 
@@ -117,10 +120,11 @@ def property_statements(
 def claim(assertion: Assertion, names: Sequence[str], target_name: str | None) -> str:
     """What a property says, in one sentence."""
     is_limited = bool(assertion.domain and assertion.domain.stated())
-    return _claim(assertion, names, target_name) + ", within the stated domain" * is_limited
+    return bare_claim(assertion, names, target_name) + ", within the stated domain" * is_limited
 
 
-def _claim(assertion: Assertion, names: Sequence[str], target_name: str | None) -> str:
+def bare_claim(assertion: Assertion, names: Sequence[str], target_name: str | None) -> str:
+    """For a text that goes on to name the domain."""
     stated, score = assertion.stated, compared(assertion)[0]
     if isinstance(stated, Predicts):
         return f"Every record gets the label {quoted(stated.label)}"
@@ -294,6 +298,11 @@ def _row_type(columns: Columns, names: Sequence[str]) -> list[str]:
     if len(set(kinds)) > 1:
         return _by_rule([f"must come as {kind}" for kind in kinds], names)
     return [] if columns.dtype == FLOAT64 else [f"The verdicts are about {kinds[0]} rows"]
+
+
+def _omitted(options: Mapping[str, Any] | None) -> list[str]:
+    stated = [f"{key} = {plain(value)}" for key, value in (options or {}).items()]
+    return [f"It was read with {listed(stated)}, which it does not record"] if stated else []
 
 
 def _by_rule(rules: Sequence[str], names: Sequence[str]) -> list[str]:
