@@ -29,7 +29,7 @@ def init(models: options.Models, data: Path, output: Path, reading: options.Read
 
     \b
       robustsat init model.json test.csv
-      robustsat verify signoff.toml --output evidence
+      robustsat verify signoff.toml --output signoff
     """
     _refuse_existing(output)
     check_outputs([output], [])

@@ -32,6 +32,7 @@ def lemma(claim: str | None, json_path: Path | None, **settings: Any) -> int:
 
     It "holds" if every instance was covered, and is "unrefuted" if some size was only sampled.
     The exit status is 1 if it is refuted, or if no instance met the hypothesis of one of its parts.
+    A conjecture of your own is a Python function: see `robustsat.theory.claim`.
 
     \b
       robustsat lemma lemma-17 --n 3

@@ -73,10 +73,11 @@ _LOADING = (
     allow_pickle,
     click.option("--missing", type=float, metavar="V",
                  help="The missing= of an XGBoost model, which its file omits."),
-    click.option("--base-margin", type=float, metavar="M", help="What an XGBoost dump omits."),
-    click.option("--objective", metavar="NAME", help="Likewise."),
-    click.option("--n-features", type=click.IntRange(1), metavar="N", help="Likewise."),
-    click.option("--feature-names", metavar="A,B,...", help="Likewise, in the model's order."),
+    click.option("--base-margin", type=float, metavar="M",
+                 help="Of an XGBoost dump, which omits it."),
+    click.option("--objective", metavar="NAME", help="Of an XGBoost dump."),
+    click.option("--n-features", type=click.IntRange(1), metavar="N", help="Of an XGBoost dump."),
+    click.option("--feature-names", metavar="A,B,...", help="Of an XGBoost dump, in its order."),
     click.option("--float-columns", is_flag=True,
                  help="An XGBoost dump's model was fitted on floats, so no threshold is rounded."),
 )  # fmt: skip
@@ -171,7 +172,8 @@ def _timeout(share: str) -> Decorator:
 
 
 _TIMEOUT = _timeout("for each row")
-_ENGINE = click.option("--engine", type=click.Choice(["auto", "sat", "search"]), default="auto")
+_ENGINE = click.option("--engine", type=click.Choice(["auto", "sat", "search"]), default="auto",
+                       help="Both give the same verdicts.  [default: auto]")  # fmt: skip
 jobs = click.option("--jobs", type=int, default=1, metavar="N", show_default=True,
                     help="How many cores to use; -1 is all of them.")  # fmt: skip
 point_effort = _group("effort", Solving, _TIMEOUT, _ENGINE)

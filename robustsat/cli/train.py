@@ -16,7 +16,7 @@ from robustsat.cli.outputs import check_outputs
 from robustsat.cli.terminal import note, say
 from robustsat.errors import InputError, abbreviate
 from robustsat.inputs.names import fold
-from robustsat.inputs.tables import TableFile, with_records
+from robustsat.inputs.tables import Chunk, TableFile, with_records
 from robustsat.inputs.threat_file import StatedThreat
 from robustsat.inputs.values import is_missing, read_label, read_number
 from robustsat.spec.columns import BadCell, Columns
@@ -70,7 +70,7 @@ def train(
 ) -> None:  # fmt: skip
     """Fit a robust tree, forest or booster to DATA, and save it as JSON.
 
-    Every column but --label and --ignore is a feature.
+    Every column but --label, --id and --ignore is a feature.
 
     \b
       robustsat train train.csv --label y --linf 0.1 --max-depth 4 --output model.json
@@ -87,7 +87,7 @@ def train(
     columns = Columns.numeric(len(names), allows_nan=booster, categories=table.categories)
     model = _estimator(given, booster)
     model.set_params(attack_model=stated.threat(table.names, False, columns))
-    _, X, texts, _ = table.whole()
+    _, X, texts, _ = table.whole() if booster else _only_numbers(table)
     assert texts is not None
     with table.locating(0):
         replace(columns, names=names).encode(X)  # names a missing value
@@ -111,6 +111,15 @@ def train(
             else f", with the classes {abbreviate(model.classes_.tolist())}"
         )
         say(f"Exported {export} for LightGBM{labels}")
+
+
+def _only_numbers(table: TableFile) -> Chunk:
+    try:
+        return table.whole()
+    except InputError as error:
+        if str(error).endswith("expected a number"):
+            raise InputError(f"{error}; for a column of text, use --booster or --ignore") from error
+        raise
 
 
 def _check_options(given: dict[str, Any], booster: bool, stated: StatedThreat) -> None:

@@ -15,11 +15,11 @@ from robustsat.signoff.run import run_plan
 
 @click.command(short_help="Run the checks of a spec, and write a report and evidence.")
 @click.argument("spec", type=options.FILE)
-@click.option("--output", required=True, type=options.FOLDER,
-              metavar="DIR", help="The folder to write.")  # fmt: skip
+@click.option("--output", type=options.FOLDER, metavar="DIR",
+              help="The folder to write.  [default: SPEC without its suffix]")  # fmt: skip
 @options.allow_pickle
 @options.workers
-def verify(spec: Path, output: Path, allow_pickle: bool, effort: options.Solving) -> int:
+def verify(spec: Path, output: Path | None, allow_pickle: bool, effort: options.Solving) -> int:
     """Run the checks that SPEC states. `robustsat init` writes a first one.
 
     The exit status is 0 if all pass, 1 if any fails, 2 for bad input, and 3 if only time limits
@@ -28,6 +28,7 @@ def verify(spec: Path, output: Path, allow_pickle: bool, effort: options.Solving
     \b
       robustsat verify signoff.toml --output signoff
     """
+    output = output or spec.with_suffix("")
     if output == Path("-"):
         raise click.BadParameter("expected a folder.", param_hint="--output")
     plan = Plan(spec, allow_pickle, trusts_spec=True)

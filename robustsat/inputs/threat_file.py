@@ -101,7 +101,9 @@ class StatedThreat:
 
 def read_threat(path: Path) -> StatedThreat:
     try:
-        return threat_from_table(read_toml(path), path)
+        if "check" in (document := read_toml(path)):
+            raise InputError("got the spec of a sign-off; expected the threat's keys of one check")
+        return threat_from_table(document, path)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not a threat file: {error}") from error
 

@@ -15,6 +15,17 @@ from robustsat.inputs.threat_file import THREAT_KEYS, refuse_unknown
 
 Kind = Callable[[Any], Any]  # gives the value as it is used, or raises InputError
 _OPTION = re.compile(r"(?<![\w'\"-])--[a-z][a-z0-9-]*")
+_SETTING = re.compile(r"(--(?:absent|decimal|encoding|first-index|format)) ([a-z0-9][\w-]*)")
+# Where a key is not just the option or the argument in another spelling.
+_REWORDED = {
+    "got label=None": "got no score_of",
+    "got label=": "got score_of = ",
+    "--header or --no-header": "--header = true or false",
+    "pass allow_pickle=True or '--allow-pickle'": (
+        "pass '--allow-pickle' (allow_pickle=True in Python), "
+        "or for verify put allow_pickle = true at the top of the spec"
+    ),
+}
 _DATA_KEYS = {item.name for item in fields(Reading)}
 
 
@@ -35,9 +46,16 @@ def naming(key: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        message = _OPTION.sub(spelled, str(error)).removeprefix(f"{key}: ")
-        message = message.replace("got label=None", "got no score_of")
+        message = _SETTING.sub(_assignment, str(error))
+        for words, ours in _REWORDED.items():
+            message = message.replace(words, ours)
+        message = _OPTION.sub(spelled, message).removeprefix(f"{key}: ")
         raise InputError(f"{key}: {message}") from error
+
+
+def _assignment(setting: re.Match[str]) -> str:
+    option, value = setting.groups()
+    return f"{option} = {value}" if value.isdigit() else f'{option} = "{value}"'
 
 
 def typed(table: dict[str, Any], kinds: dict[str, Kind]) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from robustsat.signoff import keys
 from robustsat.signoff.keys import key_of, naming
 from robustsat.signoff.spec_file import StatedCheck, read_spec
 from robustsat.signoff.tasks import AuditTask, PropertyTask, Task
-from robustsat.spec.dtypes import FLOAT64
+from robustsat.spec.dtypes import FLOAT64, RowType
 from robustsat.spec.space import Space, whole_domain
 from robustsat.verify.arguments import checked_tolerance
 from robustsat.verify.dispatch import engine_for
@@ -93,9 +93,14 @@ class Plan:
         values, key = check.values, "target" if check.is_audit else "agrees_with"
         with naming(check.place), naming(key if key in values else "target_threshold"):
             path = self._file("target", values[key]) if key in values else None
+            if path is None and "target_threshold" in values:
+                raise InputError(f"got it with no second model; expected the key {key} too")
             models = self._models_for(path, values.get("target_threshold"))
             shared_columns(models.model, models.target)
         table = self._table_for(models) if self._spec.data else None
+        if models.dtype:  # a mistake in it is no check's
+            with naming("dtype"):
+                models.for_rows(*_row_type_and_names(models, table))
         with naming(check.place):
             if check.is_audit and table:
                 return self._audit(check, models, table)
@@ -110,7 +115,7 @@ class Plan:
 
     def _audit(self, check: StatedCheck, models: Models, table: TableFile) -> AuditTask:
         values = check.values
-        with naming("dtype" if models.dtype else "target"):
+        with naming("target"):
             model, target = models.for_rows(table.row_type(), table.names)
         columns = shared_columns(model, target)
 
@@ -138,12 +143,11 @@ class Plan:
         self, check: StatedCheck, models: Models, table: TableFile | None
     ) -> PropertyTask:
         values, columns = check.values, shared_columns(models.model, models.target)
-        names, by_name = table.names if table else columns.shown_names, bool(columns.names)
+        found, names = _row_type_and_names(models, table)
+        dtype, by_name = models.row_type(found, names), bool(columns.names)
         wanted = StatedProperty.among(
             {option: values.get(key_of(option)) for option in [*PROPERTIES, *DETAILS]}
         )
-        with naming("dtype"):
-            dtype = models.row_type(table.row_type() if table else FLOAT64, names)
 
         def build(stated: StatedThreat) -> Any:
             Space.of(whole_domain(domain := stated.domain_for(names, by_name), columns), columns)
@@ -193,6 +197,12 @@ class Plan:
                     if task.table is table:
                         with naming(task.stated.place):
                             task.accept(chunk)
+
+
+def _row_type_and_names(models: Models, table: TableFile | None) -> tuple[RowType, list[str]]:
+    if table:
+        return table.row_type(), table.names
+    return FLOAT64, shared_columns(models.model, models.target).shown_names
 
 
 def _error_of(attempt: Callable[[int], Any], count: int) -> str | None:

@@ -12,7 +12,7 @@ QUESTIONS = ["audit --linf 0.05", "radius", "range --linf 0.05", "explain"]
 @pytest.fixture
 def ids(command, frame, monkeypatch):
     monkeypatch.setattr(measure, "FIRST_SLICE", 2)
-    monkeypatch.setattr(source, "CHUNK_CELLS", 30)
+    monkeypatch.setattr(source, "BLOCK_CELLS", 30)
     ids = ["=1+1", "a\x1b[2Jb", *(f"00{n}x" for n in range(10))]
     frame[:12].assign(customer=ids).to_csv("named.csv", index=False)
     return ids

@@ -243,6 +243,55 @@ def test_a_mistake_names_its_key_before_any_work(verify, old, new, words):
     assert not Path("out").exists()
 
 
+@pytest.mark.parametrize(
+    ("top", "check", "words"),
+    [
+        ('dtype = "float7"', "linf = 0.1", "spec.toml: dtype: got"),
+        ('dtype = { pay = "float32" }', 'predicts = "high"', "spec.toml: dtype: got 'pay'"),
+        ("", 'independent_of = "age"\nscore_of = "high"', "got score_of = 'high', which"),
+        ("", 'predicts = "high"\ntarget_threshold = 0.5', "expected the key agrees_with"),
+        ("", "linf = 0.1\ntarget_threshold = 0.5", "expected the key target"),
+    ],
+)
+def test_a_mistake_is_put_in_the_specs_own_words(verify, top, check, words):
+    assert words in verify(f"[[check]]\n{check}", head=top + HEAD).error
+
+
+def test_advice_on_a_table_is_spelled_as_a_key(verify):
+    Path("people.csv").write_bytes("âge".encode("cp1252") + Path("people.csv").read_bytes())
+    assert 'as in data.encoding = "cp1252" or' in verify().error
+
+
+def test_the_folder_is_named_after_the_spec_by_default(command, people):
+    Path("spring.toml").write_text(HEAD + VIOLATED)
+    summary = command("verify spring.toml").out
+    assert summary.count("the stated domain") == 1
+    assert "bears out" in command("check spring --spec spring.toml").out
+
+
+def test_a_spec_is_not_taken_for_a_threat(command, people):
+    Path("spec.toml").write_text(HEAD + CHECKS)
+    assert "spec of a sign-off" in command("audit model.json data.csv --threat spec.toml").error
+
+
+def test_a_tree_names_the_way_to_train_on_text(command, people):
+    line = "train people.csv --label risk --id customer --linf 0.1 --output new.json"
+    assert "use --booster or --ignore" in command(line).error
+
+
+def test_reports_state_what_the_models_file_omits(command, verify):
+    leaves = [{"nodeid": 1, "leaf": -1}, {"nodeid": 2, "leaf": 1}]
+    split = {"nodeid": 0, "split": "f0", "split_condition": 0.5, "yes": 1, "no": 2, "missing": 2}
+    Path("dump.json").write_text(json.dumps([split | {"children": leaves}]))
+    Path("one.csv").write_text("a\n0.1\n")
+    head = 'model = "dump.json"\nmissing = -999\nbase_margin = 0\ndata.path = "one.csv"\n'
+    assert verify("check = [{ linf = 0.1 }, { predicts = 1 }]", head).status == 1
+    words = "read with missing = -999 and base_margin = 0"
+    assert Path("out/report.html").read_text(encoding="utf-8").count(words) == 2
+    audit = "audit dump.json one.csv --missing -999 --base-margin 0 --linf 0.1 --html -"
+    assert words in command(audit).out
+
+
 def test_other_peoples_files_are_kept(verify):
     Path("out").mkdir()
     Path("out/report.html").write_text("mine")
