@@ -313,6 +313,8 @@ class Columns:
         if not accepted.all():
             row, column = np.argwhere(~accepted)[0]
             span = f"a finite number from {self.lower[column]:g} to {self.upper[column]:g}"
+            if np.isinf(values[row, column]):
+                span = "a finite number"
             if np.isnan(values[row, column]):
                 span = "a value, as the model takes no missing ones here"
             raise self.bad_cell(row, column, values[row, column], "0 or 1" if self.bits else span)

@@ -215,7 +215,10 @@ class Space:
         outside = (self.lower > X) | (self.upper < X) | (self.integer & (np.floor(X) < X))
         for row, column in np.argwhere(outside & ~self.nominal)[:1]:
             kind = "a whole number" if self.integer[column] else "a number"
-            span = f"{kind} in the domain, from {self.lower[column]:g} to {self.upper[column]:g}"
+            # Only the bound that is passed, since the other may be just the largest float.
+            span = f"{kind} in the domain"
+            span += f", at least {self.lower[column]:g}" * bool(X[row, column] < self.lower[column])
+            span += f", at most {self.upper[column]:g}" * bool(X[row, column] > self.upper[column])
             raise self.columns.bad_cell(row, column, X[row, column], span)
 
 

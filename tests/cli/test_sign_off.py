@@ -257,6 +257,11 @@ def test_a_mistake_is_put_in_the_specs_own_words(verify, top, check, words):
     assert words in verify(f"[[check]]\n{check}", head=top + HEAD).error
 
 
+def test_a_row_outside_the_domain_names_only_the_bound_that_it_passes(verify):
+    error = verify(head=HEAD.replace("lower = 0", "lower = 0.5")).error
+    assert error.endswith("expected a number in the domain, at least 0.5\n")
+
+
 def test_advice_on_a_table_is_spelled_as_a_key(verify):
     Path("people.csv").write_bytes("âge".encode("cp1252") + Path("people.csv").read_bytes())
     assert 'as in data.encoding = "cp1252" or' in verify().error
