@@ -158,6 +158,8 @@ def _attack(threat: Threat, space: Space) -> str:
         words += ", within these limits" * bool(threat.box)
     elif threat.is_by_feature:
         words = "All features may change at once, within these limits"
+    elif _reach(threat.radius) == _STAYS:
+        words = "No feature may change"
     else:
         words = f"Every feature {_reach(threat.radius)}, all at once"
     has_exceptions = bool((space.frozen | space.nominal).any())
