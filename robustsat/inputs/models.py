@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -27,12 +27,12 @@ class Models:
     base_margin: float | None = None
     objective: str | None = None
     n_features: int | None = None
-    feature_names: str | list[str] | None = None  # text has commas between them
+    feature_names: str | list[str] | None = field(default=None, hash=False)  # text has commas
     float_columns: bool = False
     missing: float | None = None
     threshold: float | None = None
     target_threshold: float | None = None
-    dtype: str | dict[str, str] | None = None
+    dtype: str | dict[str, str] | None = field(default=None, hash=False)
     target_path: Path | None = None
 
     @cached_property

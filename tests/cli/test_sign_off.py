@@ -288,8 +288,10 @@ def test_reports_state_what_the_models_file_omits(command, verify):
     leaves = [{"nodeid": 1, "leaf": -1}, {"nodeid": 2, "leaf": 1}]
     split = {"nodeid": 0, "split": "f0", "split_condition": 0.5, "yes": 1, "no": 2, "missing": 2}
     Path("dump.json").write_text(json.dumps([split | {"children": leaves}]))
-    Path("one.csv").write_text("a\n0.1\n")
     head = 'model = "dump.json"\nmissing = -999\nbase_margin = 0\ndata.path = "one.csv"\n'
+    named = 'feature_names = ["f0"]\ndtype = { f0 = "float32" }\n'
+    Path("one.csv").write_text("f0\n0.1\n")
+    assert verify("check = [{ linf = 0.1 }]", head + named).status == 0
     assert verify("check = [{ linf = 0.1 }, { predicts = 1 }]", head).status == 1
     words = "read with missing = -999 and base_margin = 0"
     assert Path("out/report.html").read_text(encoding="utf-8").count(words) == 2
