@@ -20,6 +20,7 @@ _SETTING = re.compile(r"(--(?:absent|decimal|encoding|first-index|format)) ([a-z
 _REWORDED = {
     "got label=None": "got no score_of",
     "got label=": "got score_of = ",
+    ", or one in --threat": ", or radii by column",
     "--header or --no-header": "--header = true or false",
     "pass allow_pickle=True or '--allow-pickle'": (
         "pass '--allow-pickle' (allow_pickle=True in Python), "
