@@ -53,6 +53,7 @@ class Ensemble:
     threshold: float | None = None  # the cut-off on that probability, if `rule` stands for one
     uncut: Ensemble | None = None  # and then the classifier as it was read
     floats: tuple[np.dtype, ...] = ()  # in such a form, what each column is rounded to
+    has_score: bool = True  # False if the sum decides the label, but is no output of the library
 
     def for_rows(self, dtype: RowType | None) -> Ensemble:
         """The exact form of `predict` on rows of this type. It still takes float64 points."""

@@ -30,7 +30,12 @@ def score_of(model: Ensemble, label: Any = None) -> Ensemble:
             f"{model.source} has a sum for each class, and so no score of one class alone; "
             "expected a property of the label"
         )
-    if model.classes is None or isinstance(original.rule, Vote):
+    if not original.has_score:
+        raise UnsupportedModel(
+            f"cannot reproduce the scores of this {model.source} to the last bit; "
+            "expected a property of the label"
+        )
+    if model.classes is None or _scores_by_probability(original):
         return probability_of(model, label)
     if label is not None and label not in (labels := model.classes.tolist()):
         raise InputError(f"got label={label!r:.60}; expected one of {abbreviate(labels)}")
@@ -46,8 +51,12 @@ def kind_of_score(model: Any) -> str:
     if not isinstance(model, Ensemble):
         return "indicator"
     original = as_read(model.own if isinstance(model, Restated) else model)
-    is_mean = isinstance(original.rule, Vote) or isinstance(original.probability, Mean)
-    return "probability" if is_mean else "margin"
+    return "probability" if _scores_by_probability(original) else "margin"
+
+
+def _scores_by_probability(model: Ensemble) -> bool:
+    link = model.probability
+    return isinstance(model.rule, Vote) or (link is not None and link.margin() is link)
 
 
 def require_line(score: Ensemble, what: str) -> None:

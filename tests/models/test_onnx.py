@@ -248,3 +248,18 @@ def test_a_file_that_is_cut_short(tmp_path):
         (tmp_path / "model.onnx").write_bytes(contents[:length])
         with pytest.raises(rs.InputError, match=r"model\.onnx"):
             rs.load(tmp_path / "model.onnx")
+
+
+def test_a_forests_score_is_its_probability_of_either_class():
+    session, _ = deployed("onnx-forest")
+    for position, label in enumerate(["no", "yes"]):
+        claims = (kind(0, label=label) for kind in (rs.Increasing, rs.Decreasing))
+        ruling = next(r for claim in claims if not (r := rs.prove(session.proto, claim)))
+        shares = session.predict_proba(ruling.counterexample)[:, position]
+        assert ruling.outcomes.tolist() == shares.tolist() and "probability" in str(ruling)
+
+
+def test_a_score_that_is_no_output_is_refused():
+    model = deployed("onnx-double-clipped")[0].proto
+    with pytest.raises(rs.UnsupportedModel, match="scores"):
+        rs.prove(model, rs.Agrees(model, tolerance=0))

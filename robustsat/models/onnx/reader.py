@@ -108,6 +108,7 @@ def _read_trees(operator: Operator, front: Preprocessing) -> tuple[Ensemble, dic
     model = Ensemble(
         trees, values, scoring.output, np.zeros(count, rows.kind), scoring.rule, splits.columns,
         scoring.classes, f"ONNX {operator.name}", probability=scoring.probability,
+        has_score=scoring.classes is None or scoring.probability is not None,
     )  # fmt: skip
     if model.classes is None:
         kinds = [rows.kind if operator.name == "TreeEnsemble" else "float32"]
