@@ -173,7 +173,22 @@ class Columns:
             raise InputError(f"got {raw.shape[1]} features; the model expects {len(self)}")
         values = self._as_floats(raw)
         self.check_range(values)
+        if len(self._long_integers):
+            self._refuse_double_rounding(values)
         return Rows(values, raw if self.categories else values)
+
+    @cached_property
+    def _long_integers(self) -> list[int]:
+        kinds = enumerate(map(numpy_type, by_column(self.dtype, len(self))))
+        return [c for c, kind in kinds if kind.kind in "iu" and kind.itemsize == 8]
+
+    def _refuse_double_rounding(self, values: Floats) -> None:
+        """A long integer may have been rounded onto a float32 tie, which its library never sees."""
+        cells = values[:, self._long_integers]
+        is_tie = (cells.view(np.int64) % 2**29 == 2**28) & (np.abs(cells) > 2**53)
+        for row, at in np.argwhere(is_tie)[:1]:
+            expected = "a float column, since float64 cannot tell which float32 this rounds to"
+            raise self.bad_cell(row, self._long_integers[at], cells[row, at], expected)
 
     def encode_point(self, x: Any) -> Rows:
         """Check one row: a sequence, a Series, a mapping from names, or a table of one row."""

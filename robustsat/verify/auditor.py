@@ -87,7 +87,7 @@ class Auditor:
         """All verdicts at once, with the counterexamples replayed in one batch."""
         rows, labels, question, wrong = self._pose(X, y)
         answers = self._workers.gather(question, wrong, self._limits, not isinstance(X, Rows))
-        batch = self._finish(rows, labels, question, answers)
+        batch = self._finish(self._verifier, rows, labels, question, answers)
         given = GivenTable.of(X, self.columns, np.flatnonzero(batch.status == VULNERABLE))
         return Audit(
             self._verifier.model, self.threat, rows, batch.labels, batch.status,
@@ -98,8 +98,9 @@ class Auditor:
     def stream(self, X: Any, y: Any = None) -> Iterator[Batch]:
         """Yield each row once, as it finishes. Hard rows come last, and one at a time."""
         rows, labels, question, wrong = self._pose(X, y)
+        verifier = self._verifier  # a table of another type may replace it between two batches
         for answers in self._workers.stream(question, wrong, self._limits):
-            yield self._finish(rows, labels, question, answers)
+            yield self._finish(verifier, rows, labels, question, answers)
 
     def _pose(self, X: Any, y: Any) -> tuple[Rows, np.ndarray, Question, Bools]:
         if (verifier := self._stated.for_rows(X)) is not self._verifier:
@@ -112,9 +113,14 @@ class Auditor:
         return rows, labels, Question(points, violation), wrong
 
     def _finish(
-        self, rows: Rows, labels: np.ndarray, question: Question, answers: Answers
+        self,
+        verifier: Verifier,
+        rows: Rows,
+        labels: np.ndarray,
+        question: Question,
+        answers: Answers,
     ) -> Batch:
-        verifier, attacked = self._verifier, answers.rows[answers.status == VULNERABLE]
+        attacked = answers.rows[answers.status == VULNERABLE]
         counterexamples = verifier.decode(answers.witnesses, rows, attacked)
         verifier.replay(counterexamples, labels[attacked], self.tolerance, self.aim)
         proofs = RowProofs(verifier, question, answers.evidence)

@@ -170,3 +170,23 @@ def test_the_command_takes_the_type_from_the_file_or_the_option(hourly, tmp_path
     assert audit("rows.parquet") == audit("rows.csv --dtype t=float32") == (["float32"], narrow)
     assert audit("rows.csv --resume journal") == ("float64", wide) and narrow != wide
     assert audit("rows.csv --resume journal --dtype float32") == 2
+
+
+@pytest.mark.parametrize("as_table", [np.array, pd.DataFrame])
+def test_an_integer_that_would_round_twice_is_refused(as_table):
+    tree = DecisionTreeClassifier().fit([[2.0**60 - 2**38], [2.0**60 + 3 * 2**37]], [0, 1])
+    beside_a_tie, further = (as_table([[2**60 + 2**36 + step]]) for step in (1, 1000))
+    assert tree.predict(beside_a_tie) != tree.predict(beside_a_tie.astype(float))
+    with pytest.raises(rs.InputError, match="cannot tell which float32"):
+        rs.certify(tree, beside_a_tie, rs.Linf(0), y=0)
+    assert rs.certify(tree, further, rs.Linf(0), y=tree.predict(further)[0])
+
+
+def test_a_stream_keeps_its_type_while_the_auditor_takes_another():
+    model = rs.load(DecisionTreeClassifier().fit([[0], [1]], [0, 1]))
+    X = np.array([[1.0], [0.25]])
+    with rs.Auditor(model, rs.Linf(0), proof=True) as auditor:
+        stream = auditor.stream(X, [0, 0])
+        next(stream)
+        auditor.audit(X.astype("float16"))
+        assert rs.check_proof(next(stream).proofs[1], model)["dtype"] == "float64"
