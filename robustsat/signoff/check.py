@@ -89,6 +89,10 @@ def read_results(path: Path) -> dict[str, Any]:
         items = value.values() if isinstance(value, dict) else value
         if not isinstance(value, kind) or not all(isinstance(each, item) for each in items):
             raise InvalidProof(f"the key {key!r} is absent or malformed")
+    try:
+        to_json([recorded["date"], recorded["versions"]])  # both are written out again
+    except TypeError as error:
+        raise InvalidProof(f"the date or a version is malformed: {error}") from error
     return dict(recorded)
 
 

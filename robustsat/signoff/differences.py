@@ -38,7 +38,8 @@ def _compare(recorded: Any, expected: Any, path: str) -> None:
             )
             _compare(ours, theirs, f"{path}[{position}]")
     elif recorded != expected or isinstance(recorded, bool) != isinstance(expected, bool):
-        raise InvalidProof(f"{path} is {_shown(recorded)}; expected {_shown(expected)}")
+        problem = f"{path} is {_shown(recorded)}; expected {_shown(expected)}"
+        raise InvalidProof(problem.encode(errors="backslashreplace").decode())  # half a surrogate
 
 
 def _shown(value: Any) -> str:

@@ -79,7 +79,7 @@ class Plan:
 
     def _file(self, role: str, stated: str) -> Path:
         path = self.path.parent / stated
-        if not path.exists():
+        if not os.path.exists(path):  # noqa: PTH110 (`Path.exists` raises for an overlong name)
             raise InputError(f"found no file {path}; a path is relative to the spec's folder")
         if not (inner := path if role == "table" else Path(model_file(path))).is_file():
             raise InputError(f"{inner} is not a regular file")

@@ -81,6 +81,8 @@ def _encoded_values(values: tuple[object, ...], column: int, columns: Columns) -
             )
     try:
         return [known.position(value) if known else float(value) for value in values]  # type: ignore[arg-type]
+    except OverflowError:
+        raise InputError(f"got a category beyond float64 for {columns.name(column)}") from None
     except ValueError as error:
         raise InputError(
             f"got the category {error} for {columns.name(column)}, which the model refuses"

@@ -101,6 +101,8 @@ def to_json(value: Any) -> Any:
         return {"by_feature": [[feature, to_json(v)] for feature, v in value.items()]}
     if isinstance(value, tuple):
         return [to_json(item) for item in value]
+    if isinstance(value, int) and is_number(value) and not -(2**63) <= value < 2**64:
+        return float(value) if float(value) == value else value  # orjson ends at 64 bits
     return {"infinity": int(np.sign(value))} if value in (math.inf, -math.inf) else value
 
 

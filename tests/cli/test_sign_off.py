@@ -172,6 +172,7 @@ def test_time_limits_give_status_3_and_more_time_does_only_the_rest(command, ver
         'linf = 0.05\ntarget = "model.json"\nby = "risk"',
         'radii = { age = [0, 0.2] }\ndomain = { from_data = "people.csv" }\nby = "age"',
         'linf = 0.05\nengine = "sat"',
+        "hamming = 1e30",
         'agrees_with = "model.json"',
         'agrees_with = "forest.json"\ntolerance = 0',
         'increasing = ["age", "ratio"]\nscore_of = "high"',
@@ -214,6 +215,7 @@ def test_categories_gaps_and_a_regressor(command):
         ("linf = 0.08", "", "check 1: got neither a ball nor a property"),
         ("l1 = 0.05", "l1 = 1\nweights = { agee = 1 }", "check 2: weights: got the column 'agee'"),
         ("l1 = 0.05", 'l1 = 1\ninto = "none"', "check 2: into: got 'none'"),
+        pytest.param("lower = 0\n", f"categories.age = [{10**400}]\n", "beyond float64", id="huge"),
         ("l1 = 0.05", "l1 = 1\ntolerance = 1", "check 2: tolerance: "),
         ("l1 = 0.05", 'l1 = 1\ntarget = "no.json"', "check 2: target: found no file"),
         ("l1 = 0.05", 'l1 = 1\nname = "Noise"', "name: got 'Noise' twice"),
@@ -486,3 +488,13 @@ def test_a_single_audit_takes_ids_and_gates_each_group(command, people, forest):
     assert command(line, weakest + 1e-9).status == command(line, weakest, "--by", "region").status
     outcome = command(line, weakest + 1e-9, "--by", "region")
     assert outcome.status == 1 and "region = " in outcome.err and "C0" in outcome.out
+
+
+@pytest.mark.parametrize("key", ["date", "title"])
+def test_half_a_surrogate_is_a_mismatch(refusal, key):
+    edit("out/results.json", f'"{key}": "', f'"{key}": "\\ud800')
+    assert key in refusal()
+
+
+def test_an_overlong_path_is_named(verify):
+    assert "model: found no file" in verify(head=HEAD.replace("forest", "f" * 300)).error
