@@ -26,10 +26,10 @@ def random_value(rng, axis):
     return float(nearest(value, axis.lowest, axis.highest))
 
 
-def random_domain(rng, subject, norm):
+def random_domain(rng, subject, norm, count=ROWS):
     """A ball with no radius yet, and rows that are valid in it."""
     axes, ball = subject.axes, Ball(norm)
-    rows = np.array([[random_value(rng, axis) for axis in axes] for _ in range(ROWS)])
+    rows = np.array([[random_value(rng, axis) for axis in axes] for _ in range(count)])
     numeric = [column for column, axis in enumerate(axes) if not axis.categories]
     if subject.bits:
         ball.integer, rows = list(numeric), rng.integers(2, size=rows.shape).astype(float)
@@ -39,7 +39,7 @@ def random_domain(rng, subject, norm):
     if len(numeric) > 1 and rng.random() < 0.3:
         group = rng.permutation(numeric)[: rng.integers(2, 4)].tolist()
         ball.one_hot, numeric = [group], [column for column in numeric if column not in group]
-        rows[:, group] = np.eye(len(group))[rng.integers(len(group), size=ROWS)]
+        rows[:, group] = np.eye(len(group))[rng.integers(len(group), size=count)]
         part = pick(rng, [ball.free, ball.free, ball.frozen, []])
         part += group
         if rng.random() < 0.4:
@@ -49,7 +49,7 @@ def random_domain(rng, subject, norm):
             _constrain(rng, ball, rows[:, column], column, axis)
             if axis.has_nan and column not in ball.frozen and rng.random() < 0.3:
                 ball.optional.append(column)
-                rows[rng.integers(1, ROWS), column] = math.nan
+                rows[rng.integers(1, count), column] = math.nan
     ball.unseen = bool(rng.random() < 0.8)
     return ball, rows
 

@@ -10,7 +10,7 @@ import struct
 from bisect import bisect_left
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import reduce
+from functools import cached_property, lru_cache, reduce
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -42,9 +42,12 @@ class Axis(NamedTuple):
         return [nearest(0, *span) for span in self.spans()] + [math.nan] * self.has_nan
 
 
-@dataclass
+@dataclass(eq=False)
 class Ball:
-    """A threat as plain data. Under L∞, `radius` holds (down, up) for each feature."""
+    """A threat as plain data. Under L∞, `radius` holds (down, up) for each feature.
+
+    An oracle remembers the moves in a ball, so edit one only before asking about it.
+    """
 
     norm: str
     radius: object = None
@@ -67,10 +70,13 @@ class Ball:
         return self.radius if self.norm == "linf" else self.box
 
     def affords(self, radius, cost):
-        if radius == INF:
-            return True
-        printed = Fraction(str(radius)) if self.weights and radius > 1e-290 else 0
-        return cost <= max(Fraction(radius), printed) ** (2 if self.norm == "l2" else 1)
+        return radius == INF or cost <= _budget(radius, bool(self.weights), self.norm)
+
+
+@lru_cache(1024)
+def _budget(radius, is_weighted, norm):
+    printed = Fraction(str(radius)) if is_weighted and radius > 1e-290 else 0
+    return max(Fraction(radius), printed) ** (2 if norm == "l2" else 1)
 
 
 class Share(float):
@@ -93,6 +99,11 @@ def down(value):
     return math.nextafter(value, -INF)
 
 
+def same(first, second):
+    """Are two rows equal, gaps included?"""
+    return all(a == b or (a != a and b != b) for a, b in zip(first, second, strict=True))
+
+
 def nearest(value, low, high):
     return min(max(value, low), high)
 
@@ -107,9 +118,12 @@ def unrank(position):
     return math.copysign(struct.unpack("<d", struct.pack("<q", abs(position)))[0], position)
 
 
-def least_float(holds):
+def least_float(holds, guess=0.0):
     """The least float that is 0 or more at which a rising condition holds; inf if none does."""
     bad, good = -1, rank(INF)
+    for trial in (rank(guess) - 4, rank(guess) + 4):
+        if bad < trial < good:
+            bad, good = (bad, trial) if holds(unrank(trial)) else (trial, good)
     while bad + 1 < good:
         middle = (bad + good) // 2
         bad, good = (bad, middle) if holds(unrank(middle)) else (middle, good)
@@ -183,7 +197,23 @@ class Move(NamedTuple):
             return (Fraction(str(self.weight)) * length) ** (2 if norm == "l2" else 1)
         if self.end == self.start:
             return 0.0
-        return least_float(lambda r: self.start - r <= self.end <= self.start + r)
+        start, end = self.start, self.end
+        return least_float(lambda r: start - r <= end <= start + r, abs(end - start))
+
+
+class Moves:
+    """All the ways to set one unit of columns from one start."""
+
+    def __init__(self, moves, offsets, norm):
+        self._moves, self.offsets, self._norm = moves, np.array(offsets), norm
+
+    @cached_property
+    def costs(self):
+        return [move.cost(self._norm) for move in self._moves]
+
+    @cached_property
+    def rough_costs(self):
+        return np.array([float(min(cost, 10**300)) for cost in self.costs])
 
 
 class Oracle:
@@ -195,6 +225,7 @@ class Oracle:
         self.strides = [math.prod(grid[0].shape[k + 1 :]) for k in range(len(axes))]
         self.rows = np.column_stack([part.ravel() for part in grid])
         self.table = np.asarray(predict(self.rows))
+        self._known_moves, self._known_costs = {}, {}
 
     def at(self, x):
         return self.table[self.offset(range(len(x)), x)]
@@ -210,10 +241,13 @@ class Oracle:
         """The least float radius at which x is vulnerable, for a ball that has no radius."""
         units, outputs = self._reachable(x, ball)
         if ball.norm == "linf":
-            costs = reduce(np.maximum.outer, [[m.cost("linf") for m in unit] for unit in units])
+            costs = reduce(np.maximum.outer, [unit.costs for unit in units])
             return float(np.ravel(costs)[is_wrong(outputs)].min(initial=INF))
         least = _least_total(units, ball.norm, is_wrong(outputs))
-        return INF if least is None else least_float(lambda r: ball.affords(r, least))
+        if least is None:
+            return INF
+        guess = float(min(least, 10**300)) ** (0.5 if ball.norm == "l2" else 1)
+        return least_float(lambda r: ball.affords(r, least), guess)
 
     def output_range(self, x, ball):
         ordered = np.unique(self._reachable(x, ball)[1])
@@ -231,13 +265,21 @@ class Oracle:
         total = 0
         for columns in self.units(ball):
             was, now = tuple(x[c] for c in columns), tuple(z[c] for c in columns)
-            if np.array_equal(was, now, equal_nan=True):
+            if same(was, now):
                 continue
-            moves = self._moves(x, columns, ball, [] if math.isnan(now[0]) else [(now[0], now[0])])
-            if not (made := [m for m in moves if np.array_equal(m.values, now, equal_nan=True)]):
+            if (key := (ball, columns[0], was, now)) not in self._known_costs:
+                self._known_costs[key] = self._cost(x, columns, ball, now)
+            if self._known_costs[key] is None:
                 return False
-            total += 0 if ball.norm == "linf" else made[0].cost(ball.norm)
+            total += self._known_costs[key]
         return ball.norm == "linf" or ball.affords(ball.radius, total)
+
+    def _cost(self, x, columns, ball, now):
+        """What setting these columns takes from the budget; None if they cannot be set so."""
+        for move in self._moves(x, columns, ball, [] if math.isnan(now[0]) else [(now[0], now[0])]):
+            if same(move.values, now):
+                return 0 if ball.norm == "linf" else move.cost(ball.norm)
+        return None
 
     def units(self, ball):
         """The sets of columns that change together."""
@@ -250,11 +292,16 @@ class Oracle:
 
     def _reachable(self, x, ball):
         """The moves of each unit, and the prediction after every combination of them."""
-        units, offsets = [], []
-        for columns in self.units(ball):
-            units.append(self._moves(x, columns, ball, self.axes[columns[0]].spans()))
-            offsets.append([self.offset(columns, move.values) for move in units[-1]])
-        return units, self.table[np.ravel(reduce(np.add.outer, offsets))]
+        units = [self._all_moves(x, columns, ball) for columns in self.units(ball)]
+        return units, self.table[reduce(np.add.outer, [unit.offsets for unit in units]).ravel()]
+
+    def _all_moves(self, x, columns, ball):
+        key = ball, columns[0], *(x[c] if x[c] == x[c] else None for c in columns)
+        if key not in self._known_moves:
+            moves = self._moves(x, columns, ball, self.axes[columns[0]].spans())
+            offsets = [self.offset(columns, move.values) for move in moves]
+            self._known_moves[key] = Moves(moves, offsets, ball.norm)
+        return self._known_moves[key]
 
     def _moves(self, x, columns, ball, spans):
         column, stay = columns[0], Move(tuple(x[c] for c in columns), False)
@@ -333,12 +380,11 @@ def _least_total(units, norm, chosen):
     """The least exact cost among chosen combinations. Floats only rule out the clear losers."""
     if not chosen.any():
         return None
-    exact = [[move.cost(norm) for move in unit] for unit in units]
-    rough = reduce(np.add.outer, [[float(min(cost, 10**300)) for cost in unit] for unit in exact])
-    totals = np.where(chosen, np.ravel(rough), INF)
-    close = [totals.argmin()]
+    rough = reduce(np.add.outer, [unit.rough_costs for unit in units])
+    totals = np.where(chosen, rough.ravel(), INF)
+    least = totals[(close := [totals.argmin()])[0]]
     if norm != "hamming":
-        doubtful = totals <= totals.min() * (1 + 1e-9) + 1e-300
-        close = np.flatnonzero(chosen if totals.min() >= 1e299 else doubtful)  # clipped above
-    picks = zip(*np.unravel_index(close, np.shape(rough)), strict=True)
-    return min(sum(unit[k] for unit, k in zip(exact, pick, strict=True)) for pick in picks)
+        doubtful = totals <= least * (1 + 1e-9) + 1e-300
+        close = (chosen if least >= 1e299 else doubtful).nonzero()[0]  # rough costs are clipped
+    picks = zip(*np.unravel_index(close, rough.shape), strict=True)
+    return min(sum(unit.costs[k] for unit, k in zip(units, pick, strict=True)) for pick in picks)

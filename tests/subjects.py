@@ -22,7 +22,11 @@ from sklearn.ensemble import (
     RandomForestClassifier,
 )
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    TunedThresholdClassifierCV,
+)
 from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 
@@ -37,6 +41,7 @@ FORESTS = (
     DecisionTreeClassifier, RandomForestClassifier, ExtraTreesClassifier, BaggingClassifier,
     rs.GrootTree, rs.GrootForest,
 )  # fmt: skip
+THRESHOLDS = FixedThresholdClassifier, TunedThresholdClassifierCV
 MARGINS = [
     ((xgboost.XGBModel, xgboost.Booster), "predict", {"output_margin": True}),
     ((lightgbm.LGBMModel, lightgbm.Booster), "predict", {"raw_score": True}),
@@ -175,6 +180,10 @@ def real_scores(model):
         return lambda X: np.hstack([real_scores(side.model)(side.table(X)) for side in model])
     if isinstance(model, GridSearchCV | FrozenEstimator):
         return real_scores(getattr(model, "best_estimator_", model.estimator))
+    if isinstance(model, zoo_onnx.Deployed):
+        return model.scores
+    if isinstance(model, THRESHOLDS):
+        return real_scores(_behind_threshold(model))
     if _is_forest(model):
         return model.predict_proba
     last = _last_step(model)
@@ -182,6 +191,10 @@ def real_scores(model):
         if isinstance(last, kinds):
             return partial(_both_margins, partial(getattr(model, method), **options), last)
     return None
+
+
+def _behind_threshold(model):
+    return getattr(model, "estimator_", model.estimator)
 
 
 def _last_step(model):
@@ -229,7 +242,8 @@ def _with_scores(subject, model, call, decide):
     classes = subject.model.classes
     if classes is None:
         return subject._replace(scores=partial(call, decide))
-    if (real := real_scores(model)) and (len(classes) == 2 or _is_forest(model)):
+    real = subject.model.has_score and real_scores(model)
+    if real and (len(classes) == 2 or _is_forest(model)):
         subject = subject._replace(scores=partial(call, real))
     both = partial(call, partial(probabilities, model))
     return (

@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 import robustsat as rs
+from robustsat.models.probability import as_read
 from robustsat.models.rules import Affine, Mean
 from robustsat.models.scores import kind_of_score
 from robustsat.query.obligations import GapObligation, LabelObligation
@@ -23,6 +24,7 @@ from tests import subjects
 from tests.domains import random_domain, stated_domain
 from tests.oracle import Oracle, down, up
 from tests.records import Records
+from tests.tally import count_once
 from tests.zoo_synthetic import pick
 
 KINDS = subjects.KINDS | {
@@ -50,6 +52,7 @@ class Inquiry:
         self.rng, self.subject, self.counts = rng, subject, counts
         self.oracle = Oracle(subject.predict, subject.axes)
         self.model, self.ball, self.near = subject.model, None, []
+        self._counted = set()
         self.engines = ["sat", "auto" if subject.bits else "search"]
         self.classes = [0, 1] if subject.bits else subject.model.classes
 
@@ -64,6 +67,9 @@ class Inquiry:
     def __repr__(self):
         return f"{self.domain!r}, near={self.near} as {self.subject.dtypes}"
 
+    def count(self, question, way, stated):
+        count_once(self.counts, self._counted, question, way, [repr((stated, self.domain))])
+
     def table(self, outcome):
         return np.asarray(outcome(self.oracle.rows))
 
@@ -73,11 +79,12 @@ class Inquiry:
         top, some = (float(v) for v in (attained.max(initial=0), pick(self.rng, [0, *attained])))
         return max(pick(self.rng, [top, top, down(top), down(top), some, down(some), 0.0]), 0.0)
 
-    def draw_score(self):
+    def draw_score(self, is_linear=True):
         """A label, and its real score; with a target, the difference from the target's."""
         position, label = -1, None
         if self.classes is not None and (len(self.classes) > 2 or self.rng.random() < 0.4):
             position = int(self.rng.integers(len(self.classes)))
+            position = 1 if is_linear and self._has_complement else position
             label = np.asarray(self.classes).tolist()[position]
 
         def score(rows):
@@ -91,6 +98,12 @@ class Inquiry:
     @property
     def is_linear(self):
         return self.classes is not None or type(self.model.rule) in (Mean, Affine)
+
+    @property
+    def _has_complement(self):
+        """The first class's probability is one minus the second's, and takes no tolerance."""
+        is_share = self.classes is not None and kind_of_score(self.model) == "probability"
+        return is_share and len(as_read(self.model).base) == 1
 
     @property
     def has_probability(self):
@@ -172,10 +185,13 @@ class Inquiry:
     def _monotone(self, kind, sign):
         if not (features := self.draw_features(self.ordered)):
             return
-        label, score = self.draw_score()
+        label, score = self.draw_score(
+            is_linear=not self._has_complement or self.rng.random() < 0.5
+        )
+        is_linear = self.is_linear and not (self._has_complement and label == self.classes[0])
         cells, scores = list(map(self.records.rising_pairs, features)), self.table(score)
         falls = np.concatenate([sign * (scores[a] - scores[b]).ravel() for a, b in cells])
-        tolerance = self.beside(falls) if self.is_linear and self.rng.random() < 0.6 else 0
+        tolerance = self.beside(falls) if is_linear and self.rng.random() < 0.6 else 0
 
         def allows(first, second):
             return any(
@@ -208,7 +224,7 @@ class Inquiry:
                 found.proof.save(path := Path(folder, "proof.json"))
                 rs.check_proof(path, self.model, target=self.subject.target)
             self.counts["proofs of properties"] += 1
-        self.counts[f"{type(claim.stated).__name__} {found.verdict} by {engine}"] += 1
+        self.count(type(claim.stated).__name__, f"{found.verdict} by {engine}", claim.stated)
 
     def _check_confirmed(self, found):
         stored = json.loads(json.dumps(records_to_json(found), allow_nan=False))
@@ -253,7 +269,7 @@ class Inquiry:
         assert found.is_exact, f"{found} is not finished"
         records = self._valid(found.counterexample, partial(self.differ_only_in, [feature]))
         assert np.diff(score(records)) == found.lower, f"{records} do not attain {found.lower!r}"
-        self.counts[f"sensitivities by {engine}"] += 1
+        self.count("sensitivities", f"by {engine}", (feature, label))
         self.counts["sensitivities to the last bit"] += found.lower == found.upper
 
     def check_stretched_proof(self, feature, engine):
@@ -286,10 +302,12 @@ class Inquiry:
         assert np.all(first - second < 1e-6), f"the probability belies {found.verdict}"
         self.counts["directions of probabilities"] += 1
 
-    def checks(self):
+    def checks(self, is_thorough):
+        """Unless it `is_thorough`, one engine gives a proof of each claim and the other none."""
         for claim in self.claims():
+            proving = None if is_thorough else pick(self.rng, self.engines)
             for engine in self.engines:
-                for proof in (False, True):
+                for proof in (False, True) if is_thorough else [engine == proving]:
                     yield claim.stated, partial(self.check_ruling, claim), engine, proof
         if self.subject.target is None and self.has_probability and self.ordered:
             yield "direction", self.check_direction, pick(self.rng, self.ordered)
@@ -314,13 +332,17 @@ def varied_prover(seed):
 def failures(kind, seed, counts, domains=DOMAINS):
     """Make one model, try each property on it, and yield a description of each failure."""
     rng = np.random.default_rng([seed, *kind.encode()])
-    inquiry = Inquiry(rng, KINDS[kind](rng), counts)
+    for failure in try_domains(rng, KINDS[kind](rng), seed, counts, domains):
+        yield f"{kind}, seed {seed}: {failure}"
+
+
+def try_domains(rng, subject, seed, counts, domains, is_thorough=True):
+    inquiry = Inquiry(rng, subject, counts)
     for number in range(domains):
         inquiry.draw_domain()
-        for name, check, *arguments in inquiry.checks():
+        for name, check, *arguments in inquiry.checks(is_thorough):
             try:
                 with varied_prover(seed + number):
                     check(*arguments)
             except (Exception, pytest.fail.Exception):
-                heading = f"--kind {kind} --seed {seed}: {name} {arguments}"
-                yield f"{heading}\n{inquiry}\n{traceback.format_exc(-4)}"
+                yield f"{name} {arguments}\n{inquiry}\n{traceback.format_exc(-4)}"

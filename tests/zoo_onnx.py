@@ -1,7 +1,9 @@
 """Tiny seeded models as their exporters write them to ONNX, with onnxruntime as their `predict`."""
 
+import copy
 import tempfile
 import warnings
+from functools import cached_property
 from pathlib import Path
 
 import catboost
@@ -55,6 +57,22 @@ class Deployed:
         if isinstance(scores, list):
             return np.float32([[row[label] for label in sorted(row)] for row in scores])
         return scores
+
+    def scores(self, X):
+        """Of each of two classes: a forest's probabilities, or else the margins."""
+        if self._unlinked is None:
+            return self.predict_proba(X)
+        margin = self._unlinked.predict_proba(X)[:, 1]
+        return np.column_stack([-margin, margin])
+
+    @cached_property
+    def _unlinked(self):
+        """The same graph without its sigmoid, if it has one."""
+        proto = copy.deepcopy(self.proto)
+        links = [a for node in proto.graph.node for a in node.attribute if a.s == b"LOGISTIC"]
+        for link in links:
+            link.s = b"NONE"
+        return Deployed(proto) if links else None
 
 
 def export(model, X, dtype="float32"):

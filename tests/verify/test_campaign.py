@@ -7,15 +7,20 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 from robustsat.spec.space import Space
-from tests.campaign import THREATS, failures
+from tests import mutations
+from tests.campaign import failures, try_model
+from tests.crowd import Crowd
 from tests.oracle import Axis, Ball, Oracle, find_cuts
 from tests.subjects import (
     GENERATED_KINDS,
+    KINDS,
     LIBRARY_KINDS,
     PROBABILITY_KINDS,
     TYPED_KINDS,
     WRAPPER_KINDS,
 )
+from tests.tally import count_once, summary
+from tests.trial import THREATS
 
 
 @pytest.mark.filterwarnings("ignore:The argument 'eval_set'")
@@ -79,3 +84,32 @@ def test_the_oracle_measures_a_known_distance(norm, radius):
     axes = [Axis([-3.0], -9, 9), Axis([-4.0], -9, 9)]
     oracle = Oracle(lambda rows: (rows <= [-3, -4]).all(axis=1), axes)
     assert oracle.radius([0.0, 0.0], Ball(norm), np.asarray) == radius
+
+
+@pytest.mark.filterwarnings("ignore:The argument 'eval_set'")
+@pytest.mark.parametrize("kind", ["lightgbm-frame-typed", "synthetic-tenths-regressor"])
+def test_every_part_agrees_with_brute_force(kind):
+    assert "\n".join(try_model(kind, 0, counts := Counter())) == ""
+    assert counts["distinct verdicts"] > 100
+
+
+def test_a_row_counts_once_however_it_is_asked():
+    counts, counted = Counter(), set()
+    count_once(counts, counted, "verdicts", "by sat", "aab")
+    count_once(counts, counted, "verdicts", "by search", "bc")
+    count_once(counts, counted, "radii", "by search", "a")
+    assert "4  in all" in summary(counts) and counts["verdicts by sat"] == 3
+
+
+def test_a_sign_off_agrees_with_brute_force():
+    rng = np.random.default_rng(0)
+    subject, counts = KINDS["sklearn-one-hot-with-unseen-typed"](rng), Counter()
+    oracle = Oracle(subject.predict, subject.axes)
+    for norm in THREATS:
+        Crowd(rng, subject, oracle, norm, counts).part().check_signed()
+    assert counts["forged sign-offs refused"]
+
+
+def test_mutated_sign_offs_give_only_our_errors():
+    assert "\n".join(mutations.failures(range(40), counts := Counter())) == ""
+    assert counts["spec.toml", "refused"] and counts["results.json", "refused"]

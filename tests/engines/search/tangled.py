@@ -18,9 +18,11 @@ import pytest
 
 import robustsat as rs
 from robustsat.models import rules
-from tests.campaign import THREATS, Trial, try_norms
+from tests.campaign import try_norms
 from tests.oracle import INF, Axis, down
 from tests.subjects import Subject, against
+from tests.tally import summary
+from tests.trial import THREATS, Trial
 from tests.zoo_synthetic import CUTS, LARGEST, LEAVES, Synthetic, pick
 
 TASKS = ("regressor", "binary", "multiclass", "pair")
@@ -121,5 +123,5 @@ if __name__ == "__main__":
             for failure in failures(task, seed, counts):
                 print(failure, flush=True)
                 counts["failures"] += 1
-    print(dict(counts))
+    print(summary(counts))
     sys.exit(counts["failures"] > 0)
