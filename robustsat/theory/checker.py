@@ -188,7 +188,7 @@ class FiniteClaim:
         and each conclusion is still checked as it was written.
         """
         outcome = None
-        for step in steps_of(test(**instance)):
+        for step in steps_of(test, instance):
             if isinstance(step, Given):
                 if not any(step.readings(factor)):
                     return None

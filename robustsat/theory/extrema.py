@@ -81,7 +81,7 @@ def _search(
         bounded = FiniteClaim("no instance is better", test, lambda _: spaces, n, start=n)
         report = bounded.run(n, options._replace(timeout=max(end - time.monotonic(), 1e-9)))
         if (found := report.counterexample) is not None:
-            value = next(s for s in steps_of(objective(**found)) if not isinstance(s, Given))
+            value = next(s for s in steps_of(objective, found) if not isinstance(s, Given))
             # Ask for twice the last gain: a solver tends to give the least that it is asked for.
             stride = 0 if best is None else 2 * (value - best)
             best, instance = value, found
@@ -95,7 +95,7 @@ def _bounded(objective: Callable[..., Any], sign: int, bound: Any) -> Callable[.
     """The test that no value is past the bound; without one, that there is no value at all."""
 
     def test(**instance: Any) -> Iterator[Any]:
-        steps = steps_of(objective(**instance))
+        steps = steps_of(objective, instance)
         for step in steps:
             if isinstance(step, Given):
                 yield step

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ _RELATIONS = {
     ">=": operator.ge,
     ">": operator.gt,
 }
+_CONTAINERS = {list, tuple, dict, set, np.ndarray}
 
 
 class Compare(NamedTuple):
@@ -69,14 +70,25 @@ def checked_conclusion(step: Any, name: str = "") -> Any:
     return step
 
 
-def steps_of(result: Any) -> Iterator[Any]:
-    """What a test yields, and then what it returns."""
+def steps_of(test: Callable[..., Any], instance: dict[str, Any]) -> Iterator[Any]:
+    """What a test yields on an instance, and then what it returns."""
+    result = test(**_copied(instance))
     if isinstance(result, Generator):
         returned = yield from result
         if returned is not None:
             yield returned
     else:
         yield from result if isinstance(result, Iterator) else [result]
+
+
+def _copied(value: Any) -> Any:
+    """Instances share their values, so a test that changed one would never meet the original."""
+    kind = type(value)
+    if kind is list or kind is tuple:
+        return kind([_copied(item) if type(item) in _CONTAINERS else item for item in value])
+    if kind is dict:
+        return {key: _copied(item) for key, item in value.items()}
+    return value.copy() if kind in _CONTAINERS else value
 
 
 def _number(value: Any) -> str:

@@ -1,6 +1,11 @@
 """The solver agrees with enumeration, and leaves alone what it cannot follow."""
 
+import builtins
+import operator
+import sys
+from contextlib import suppress
 from fractions import Fraction
+from functools import singledispatch
 from itertools import product
 from random import Random
 
@@ -12,7 +17,9 @@ from robustsat.cnf.clauses import Clauses
 from robustsat.engines.sat.solver import CADICAL, Solver
 from robustsat.errors import InvalidProof
 from robustsat.theory import Compare, Given, Region, claim, spaces
+from robustsat.theory.opaque import CannotFollow
 from robustsat.theory.solving.network import ClaimNetwork
+from robustsat.theory.solving.settle import settle
 from robustsat.theory.solving.unknowns import UnknownRegion
 
 SPACES = {
@@ -150,6 +157,66 @@ def test_what_cannot_be_followed_is_enumerated(test, reason):
     report = claim(lambda n: {"f": spaces.functions(n)}, start=2, n=2)(test).check(solver=True)
     assert (report.verdict, report.sizes[0].method) == ("refuted", "exhaustive")
     assert reason in report.to_json()["fallbacks"][0]["reason"] and "solver left" in str(report)
+
+
+class Judge:
+    def __call__(self, f):
+        return self.is_yes(f.mass() == 1) ^ True
+
+    def is_yes(self, truth):
+        return truth is True
+
+
+def forgives(f):
+    with suppress(TypeError):
+        return f.mass() ** 2 < 1
+    return True
+
+
+@singledispatch
+def below_one(_):
+    return True
+
+
+below_one.register(Fraction, lambda mass: mass < 1)
+same, helpers = operator.is_, {"judge": Judge()}
+
+
+@pytest.mark.parametrize(
+    ("test", "reason"),
+    [
+        (Judge(), "'is'"),
+        (lambda f: helpers["judge"](f), "'is'"),
+        (lambda f: not same(f.mass() == 1, True), "is_"),
+        (lambda f: not operator.is_(f.mass() == 1, True), "is_"),
+        (lambda f, kind=type: (kind(f) != Region) | (f.mass() < 1), "type"),
+        (lambda f: (builtins.type(f) not in [Region]) | (f.mass() < 1), "type"),
+        (lambda f: (f.__class__ != Region) | (f.mass() < 1), "__class__"),
+        (lambda f, yes=True: (f.mass() == 1) is not (yes if f.n else None), "'is'"),
+        (lambda f: below_one(f.mass()), "__class__"),
+        (forgives, "'try'"),
+    ],
+)
+def test_a_claim_that_tells_unknowns_apart_is_left_without_a_spot_check(test, reason):
+    """Each is true of an unknown, and false of the function that is always 1."""
+    tracer = sys.gettrace()
+    with pytest.raises(CannotFollow, match=reason):
+        settle(test, {"f": spaces.functions(2)}, 2, None, 60, False)
+    assert sys.gettrace() is tracer and not test(~Region(0, 2))
+
+
+@pytest.mark.parametrize("solver", [True, False])
+@pytest.mark.parametrize("wrap", [lambda x: x, lambda x: (x,), lambda x: {0: x}])
+def test_a_test_that_changes_its_argument_hides_no_instance(wrap, solver):
+    @claim(lambda n: {"held": [wrap([1])], "k": range(2), "f": spaces.functions(n)}, n=1)
+    def empties(held, k, f):
+        items = held if held in ([1], []) else held[0]
+        count = len(items)
+        items.clear()
+        return k * count == 0
+
+    report = empties.check(solver=solver)
+    assert report.verdict == "refuted" and report.counterexample["held"] == wrap([1])
 
 
 def test_lists_that_are_written_differently_are_not_equal():

@@ -180,9 +180,8 @@ def _term(
     network: ClaimNetwork, n: int, k: int, monotone: bool, is_closed: bool = False
 ) -> Selectors:
     """At most k literals on distinct variables. A tree `is_closed`: it can swap its branches."""
-    term = {
-        v * sign: network.new_input() for v in range(1, n + 1) for sign in (1, -1)[: 2 - monotone]
-    }
+    signs = (1,) if monotone else (1, -1)
+    term = {v * sign: network.new_input() for v in range(1, n + 1) for sign in signs}
     network.required += [-network.all_of([term[v], term[-v]]) for v in term if v < 0]
     if k < n:
         network.required.append(-network.at_least(k + 1, term.values()))

@@ -14,8 +14,8 @@ from robustsat.theory.instances import Instance, named_values
 from robustsat.theory.opaque import CannotFollow, SizeTimedOut
 from robustsat.theory.reports import SizeProof
 from robustsat.theory.solving.classes import representative
+from robustsat.theory.solving.introspection import refusing_introspection
 from robustsat.theory.solving.network import ClaimNetwork
-from robustsat.theory.solving.purity import check_followable
 from robustsat.theory.solving.unknowns import UnknownNumber, UnknownRegion, UnknownTruth
 from robustsat.theory.spaces import Sampler, has_unknown, tuples
 from robustsat.theory.steps import Compare, Given, checked_conclusion, steps_of
@@ -42,7 +42,6 @@ def settle(
     listed = {key: space for key, space in spaces.items() if key not in unknown}
     if not unknown:
         raise CannotFollow("no variable ranges over a space that it can encode")
-    check_followable(test)
     tick, witness, proofs = _deadline(timeout, n), None, []
     try:
         for row in tuples(*listed.values()):
@@ -73,12 +72,14 @@ class _Case:
         self.network, self.fixed, self.tick = ClaimNetwork(Clauses(tick)), fixed, tick
         self.members = {key: space.unknown(self.network) for key, space in unknown.items()}
         arguments = {key: member.unknown for key, member in self.members.items()} | fixed
-        try:
-            self.fails, self.meets = self._follow(steps_of(test(**arguments)), factor)
-        except Exception as error:  # a real fault is raised again by a definite instance
-            raise CannotFollow(f"on unknowns the claim raises {type(error).__name__}") from error
-        if self.network.refusal:
-            raise CannotFollow(self.network.refusal)
+        with refusing_introspection():
+            try:
+                self.fails, self.meets = self._follow(steps_of(test, arguments), factor)
+            except Exception as error:  # a real fault is raised again by a definite instance
+                kind = type(error).__name__
+                raise CannotFollow(f"on unknowns the claim raises {kind}") from error
+            if self.network.refusal:
+                raise CannotFollow(self.network.refusal)
         members = self.members.values()
         leader = next((m for m in members if m.in_order is not None), next(iter(members)))
         self.base = self.network.required + representative(self.network, leader)
