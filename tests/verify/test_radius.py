@@ -105,7 +105,7 @@ def test_the_published_breast_cancer_bounds(shared, engine):
 @pytest.mark.parametrize("norm", ["l1", "l2"])
 def test_the_search_trades_a_witness_for_the_nearest(model, norm):
     """SAT, which never does so, gives the radii. A point that is ruled out hides no other."""
-    rows = X[1:20:8]
+    rows = X[1:20:8].copy()  # a strided `ruled_out` would compile the whole search again
     radii = rs.radius(model, rows, norm, engine="sat").upper
     verifier = Verifier.of(model, NORMS[norm](1), None, "search")
     query = verifier.query(Question(rows, verifier.judge(rows, None, None)[1]))
