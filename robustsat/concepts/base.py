@@ -31,7 +31,7 @@ class Concept(ABC):
     n: int
 
     def __init__(self, n: int) -> None:
-        if not isinstance(n, Integral) or isinstance(n, bool) or n < 1:
+        if not is_whole(n) or n < 1:
             raise InputError(f"got n={n!r:.40}; expected a number of variables that is 1 or more")
         if n > MAX_VARIABLES:
             raise LimitExceeded(f"got n={n}; the limit is {MAX_VARIABLES:,} variables")
@@ -115,6 +115,11 @@ class Concept(ABC):
         return f"{type(self).__name__}({self._arguments()}, n={self.n})"
 
 
+def is_whole(value: Any) -> bool:
+    """An integer of any type, but not a Boolean."""
+    return type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
+
+
 def checked_bit(value: Any, what: str) -> int:
     if not isinstance(value, Integral | np.bool_) or value not in (0, 1):
         raise InputError(f"got {value!r:.60} as {what}; expected 0 or 1")
@@ -122,7 +127,7 @@ def checked_bit(value: Any, what: str) -> int:
 
 
 def checked_position(value: Any, n: int) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or not 0 <= int(value) < n:
+    if not is_whole(value) or not 0 <= value < n:
         raise InputError(f"got the variable {value!r:.60}; expected a position from 0 to {n - 1}")
     return int(value)
 
@@ -136,7 +141,6 @@ def checked_list(items: Any, expected: str) -> list[Any]:
 def checked_literals(literals: Any, most: int) -> tuple[int, ...]:
     given = checked_list(literals, "a list of DIMACS literals")
     for literal in given:
-        whole = type(literal) is int or isinstance(literal, np.integer)
-        if not whole or not 0 < abs(literal) <= most:
+        if not is_whole(literal) or not 0 < abs(literal) <= most:
             raise InputError(f"got the literal {literal!r:.60}; expected ±1 to ±{most} (x0 is 1)")
     return tuple(map(int, given))

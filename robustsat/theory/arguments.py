@@ -1,12 +1,13 @@
 """Checks on the arguments of the public functions."""
 
 from fractions import Fraction
-from numbers import Integral, Rational
+from numbers import Rational
 from typing import Any
 
 import numpy as np
 
 from robustsat.arrays import Bools
+from robustsat.concepts.base import is_whole
 from robustsat.errors import InputError
 
 Seed = int | np.random.Generator | None
@@ -14,8 +15,7 @@ Seed = int | np.random.Generator | None
 
 def whole(name: str, value: Any, least: int = 0, most: int | None = None) -> int:
     """An integer in a closed range."""
-    is_integer = type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
-    if is_integer and least <= value and (most is None or value <= most):
+    if is_whole(value) and least <= value and (most is None or value <= most):
         return int(value)
     span = f"of at least {least}" if most is None else f"from {least} to {most}"
     raise InputError(f"got {name} = {value!r:.60}; expected a whole number {span}")

@@ -40,7 +40,7 @@ class _FiniteSum(Sum):
 
     def _eval_evalf(self, prec: int) -> Expr | None:
         total = self.doit() if self.is_number else self
-        return None if total.has(Sum) else total._evalf(prec)
+        return None if total.has(Sum) else total.evalf(prec // 3 + 1)  # bits to digits
 
 
 def tail(trials: Expr, chance: Expr, most: Expr) -> Expr:

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 from robustsat.errors import InputError, LimitExceeded
 from robustsat.theory.arguments import fraction, whole
+from robustsat.theory.indexed import has_unknown
 from robustsat.theory.instances import Instance, Instances, choose_instances, listed_once, with_size
 from robustsat.theory.opaque import CannotFollow, SizeTimedOut
 from robustsat.theory.reports import Coverage, Report, SizeProof
-from robustsat.theory.spaces import has_unknown
 from robustsat.theory.steps import Compare, Given, checked_conclusion, steps_of
 
-TIMEOUT = 10.0
+TIMEOUT = 30.0
 _SPOT_CHECKS = 20
 
 Spaces = Callable[[int], Mapping[str, Any]]

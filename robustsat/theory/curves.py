@@ -10,8 +10,8 @@ from robustsat.concepts.base import checked_list
 from robustsat.errors import InputError
 from robustsat.models import load
 from robustsat.theory.arguments import Seed, generator, whole
-from robustsat.theory.distributions import Distribution
-from robustsat.theory.risk import checked_kind, or_uniform, robust_risk
+from robustsat.theory.distributions import Distribution, or_uniform
+from robustsat.theory.risk import checked_kind, robust_risk
 
 
 def learning_curves(

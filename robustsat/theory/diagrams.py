@@ -179,7 +179,7 @@ class Diagram:
         if set(odds.values()) <= {(1, 2)}:
             return Fraction(points.sat_count(len(odds)), 2 ** len(odds))
         branches, root = self.flatten(points)
-        # A child's probability owes nothing to its parent's denominator, so // is exact.
+        # No child tests its parent's variable, so that denominator still divides its value.
         scale = math.prod(odds[v][1] for v in {branch.variable for branch in branches})
         scaled = [0, scale, *[0] * len(branches)]
         for position, variable, one, zero in branches:

@@ -260,6 +260,10 @@ def checked_distribution(distribution: Any, n: int | None = None) -> Distributio
     return distribution
 
 
+def or_uniform(distribution: Distribution | None, n: int) -> Distribution:
+    return Uniform(n) if distribution is None else checked_distribution(distribution, n)
+
+
 def check_table_size(free_bits: int) -> None:
     if free_bits > MAX_TABLE_BITS:
         raise LimitExceeded(

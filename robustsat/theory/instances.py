@@ -7,8 +7,8 @@ from itertools import islice, product
 from random import Random
 from typing import Any, NamedTuple
 
+from robustsat.theory.indexed import Indexed, Sampler, tuples
 from robustsat.theory.reports import Method
-from robustsat.theory.spaces import Indexed, Sampler, tuples
 
 SAMPLES = 2000
 

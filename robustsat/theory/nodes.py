@@ -34,7 +34,7 @@ def minimal_list(c: DecisionList) -> DecisionList:
     >>> minimal_list(DecisionList([("x0", 1), ("x0", 0), ("x1", 0), ("~x0", 1)], default=0, n=2))
     DecisionList([('x0', 1), ('x1', 0)], default=1, n=2)
     """
-    if _checked_list(c).k > 1:
+    if _checked_decision_list(c).k > 1:
         raise InputError(f"got a {c.k}-decision list; expected a 1-decision list")
     labels: dict[int, int] = {}
     default = c.default
@@ -71,7 +71,7 @@ def activated_nodes(c: Branching, X: Any) -> Ints:
 
 def list_nodes(c: DecisionList) -> list[tuple[tuple[int, ...], int]]:
     """The (term, label) of each node. The default has the empty term."""
-    return [*_checked_list(c).rules, ((), c.default)]
+    return [*_checked_decision_list(c).rules, ((), c.default)]
 
 
 def leaves(c: DecisionTree) -> Iterator[LabelledPath]:
@@ -100,7 +100,8 @@ def consistent_to_depth(c: Branching, h: Branching, d: int) -> bool:
 
 def activation_clauses(c: DecisionList, node: int) -> list[list[int]]:
     """The CNF whose models are the inputs that activate this node."""
-    *earlier, (term, _) = list_nodes(c)[: whole("node", node, 1, len(_checked_list(c).rules) + 1)]
+    nodes = list_nodes(c)
+    *earlier, (term, _) = nodes[: whole("node", node, 1, len(nodes))]
     return [[-literal for literal in t] for t, _ in earlier] + [[literal] for literal in term]
 
 
@@ -113,7 +114,7 @@ def activation_formula(
     keep_tautologies: bool = False,
 ) -> list[list[int]]:
     """φ_ij: the closed CNF of the inputs that activate node i of c and j of h (Definition 19)."""
-    _check_same_bits(_checked_list(c), _checked_list(h))
+    _check_same_bits(_checked_decision_list(c), _checked_decision_list(h))
     clauses = activation_clauses(c, i) + activation_clauses(h, j)
     return resolution_closure(clauses, limit, keep_tautologies)
 
@@ -123,7 +124,7 @@ def equivalent_to_cover_size(
 ) -> bool:
     """c ≡_s h: no φ_ij of two nodes with different labels has a cover of size s (Definition 21)."""
     s = whole("s", s)
-    _check_same_bits(_checked_list(c), _checked_list(h))
+    _check_same_bits(_checked_decision_list(c), _checked_decision_list(h))
     for (i, (_, ours)), (j, (_, theirs)) in product(
         enumerate(list_nodes(c), 1), enumerate(list_nodes(h), 1)
     ):
@@ -151,7 +152,7 @@ def _stops_by(builder: Builder, c: Branching, d: int) -> int:
     return built[0]
 
 
-def _checked_list(c: Any) -> DecisionList:
+def _checked_decision_list(c: Any) -> DecisionList:
     if not isinstance(c, DecisionList):
         raise InputError(f"got {c!r:.60}; expected a DecisionList")
     return c

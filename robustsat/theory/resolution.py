@@ -5,8 +5,8 @@ A clause is a list of DIMACS integers: x0 is 1 and ~x0 is -1.
 
 from collections import defaultdict
 from collections.abc import Iterable
-from numbers import Integral
 
+from robustsat.concepts.base import is_whole
 from robustsat.errors import InputError, LimitExceeded
 from robustsat.theory.arguments import whole
 
@@ -25,7 +25,7 @@ def read_clauses(clauses: Clauses) -> list[Clause]:
         raise InputError(f"got {clauses!r:.60}; expected a list of lists of literals") from error
     for clause in listed:
         for literal in clause:
-            if not isinstance(literal, int | Integral) or literal is True or literal == 0:
+            if not is_whole(literal) or literal == 0:
                 raise InputError(f"got the literal {literal!r:.60}; expected a non-zero integer")
     return list(dict.fromkeys(frozenset(map(int, clause)) for clause in listed))
 

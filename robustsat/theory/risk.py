@@ -13,14 +13,14 @@ from robustsat.errors import InputError
 from robustsat.query import Model, shared_columns
 from robustsat.theory.arguments import Seed, fraction, whole
 from robustsat.theory.diagrams import NODE_BUDGET, Diagram, Node, with_diagram
-from robustsat.theory.distributions import Distribution, Uniform, checked_distribution
+from robustsat.theory.distributions import Distribution, Uniform, or_uniform
 from robustsat.theory.ensembles import class_sets, tested_variables
 from robustsat.theory.images import Image
 from robustsat.theory.opaque import Unknown
 from robustsat.theory.orders import variable_order
 from robustsat.theory.regions import MAX_REGION_BITS, Region, constant_loss, exact_loss
 
-# Up to here a truth table beats a diagram: if its points are weighed, and if they are counted.
+# Up to so many bits a truth table beats a diagram. Uniform points need only be counted.
 WEIGHED_TABLE_BITS, COUNTED_TABLE_BITS = 9, MAX_REGION_BITS
 LOSSES = {"exact": exact_loss, "constant": constant_loss}
 
@@ -156,10 +156,6 @@ def _suit_truth_tables(h: Any, c: Any, distribution: Distribution | None) -> boo
     counted = distribution is None or isinstance(distribution, Uniform)
     both_boolean = isinstance(h, Region | Concept) and isinstance(c, Region | Concept)
     return both_boolean and h.n == c.n <= (COUNTED_TABLE_BITS if counted else WEIGHED_TABLE_BITS)
-
-
-def or_uniform(distribution: Distribution | None, n: int) -> Distribution:
-    return Uniform(n) if distribution is None else checked_distribution(distribution, n)
 
 
 def _read_pair(*given: Any) -> tuple[Model, Model]:

@@ -192,6 +192,11 @@ def test_spaces_list_each_value_once(space, size):
     assert space.size == len(set(space)) == size
 
 
+def test_a_sampler_cannot_pass_for_a_finite_space():
+    with pytest.raises(rs.InputError, match="sampler"):
+        spaces.tuples(range(2), spaces.distributions(2))
+
+
 def test_the_command_lists_the_claims(capsys):
     assert run(["lemma"]) == 0
     assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == list(STATEMENTS)

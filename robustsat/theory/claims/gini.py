@@ -23,7 +23,7 @@ def _splits(n: int) -> dict[str, Any]:
 def the_line_attains_the_parent(split: SplitCounts) -> Iterator[Any]:
     yield Given(all(split.totals()) and split.line_meets_box())
     zeros, ones = split.totals()
-    # The line rises, so it enters the box at one of its first sides and leaves at a last one.
+    # The line rises, so it enters the box at the left or below, and leaves at the right or above.
     crossings = [Fraction((split.l0 + m0) * ones - split.l1 * zeros, zeros) for m0 in (0, split.i0)]
     for m1 in (max(crossings[0], Fraction(0)), min(crossings[1], Fraction(split.i1))):
         yield Compare(split.impurity(split.line(m1), m1), "==", split.parent())

@@ -16,17 +16,19 @@ from robustsat.theory.solving.network import ClaimNetwork
 from robustsat.theory.solving.unknowns import UnknownConcept, UnknownNumber, UnknownRegion
 from robustsat.theory.terms import all_terms
 
-_COMPARED_POINTS = 32  # of a table with its image; any prefix is sound
+_COMPARED_POINTS = 32  # in each lex-leader constraint; any prefix of the truth table is sound
 
 Solution = Callable[[int], bool]  # the value of an input
 Selectors = dict[int, int]  # for each DIMACS literal, the input that puts it in a term
 
 
 class Member(NamedTuple):
+    """An unknown, how to read it from a solution, and any rule of its own that breaks symmetry."""
+
     unknown: Any
     read: Callable[[Solution], Any]
-    in_order: list[int] | None = None  # signals that some permutation of the variables makes true
-    unnegated: Sequence[int] = ()  # and then, without disturbing those, some negation
+    in_order: list[int] | None = None  # true of any member, after permuting its variables
+    unnegated: Sequence[int] = ()  # true as well, after also negating some of them
 
 
 def function(network: ClaimNetwork, n: int, monotone: bool = False) -> Member:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from robustsat.cnf.clauses import Clauses, Tick
 from robustsat.engines.sat.solver import CADICAL, Solver
 from robustsat.errors import LimitExceeded
+from robustsat.theory.indexed import Sampler, has_unknown, tuples
 from robustsat.theory.instances import Instance, named_values
 from robustsat.theory.opaque import CannotFollow, SizeTimedOut
 from robustsat.theory.reports import SizeProof
@@ -17,7 +18,6 @@ from robustsat.theory.solving.classes import representative
 from robustsat.theory.solving.introspection import refusing_introspection
 from robustsat.theory.solving.network import ClaimNetwork
 from robustsat.theory.solving.unknowns import UnknownNumber, UnknownRegion, UnknownTruth
-from robustsat.theory.spaces import Sampler, has_unknown, tuples
 from robustsat.theory.steps import Compare, Given, checked_conclusion, steps_of
 
 
@@ -94,7 +94,7 @@ class _Case:
         solver.catch_up([*network.clauses.rows, unit], self.tick)
         solution = solver.solve(self.tick)
         if solution is None:
-            if proof:  # the search for a counterexample is a case's last
+            if proof:  # the proof needs the goal among the clauses, and nothing is asked later
                 network.clauses.add(unit)
             return None, solver.refutation() if proof else []
         true = set(solution)
@@ -140,6 +140,6 @@ def _deadline(timeout: float, n: int) -> Tick:
 
     def tick() -> None:
         if time.monotonic() > end:
-            raise SizeTimedOut(f"it did not finish n = {n} in {timeout:g} s")
+            raise SizeTimedOut(f"it did not finish n = {n} in the timeout of {timeout:g} s")
 
     return tick

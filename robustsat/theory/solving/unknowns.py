@@ -10,7 +10,7 @@ from fractions import Fraction
 from typing import Any
 
 from robustsat.theory.arguments import whole
-from robustsat.theory.distributions import Distribution, Uniform, checked_distribution
+from robustsat.theory.distributions import Distribution, or_uniform
 from robustsat.theory.opaque import Unknown
 from robustsat.theory.regions import Region
 from robustsat.theory.solving.network import ClaimNetwork, Weighted
@@ -125,8 +125,7 @@ class UnknownRegion(Unknown, Region):
         return UnknownRegion(self.network, [self.table[x ^ step] for x in range(2**self.n)])
 
     def mass(self, distribution: Distribution | None = None) -> Any:
-        given = Uniform(self.n) if distribution is None else distribution
-        table = checked_distribution(given, self.n).table
+        table = or_uniform(distribution, self.n).table
         if len(table.weights) < 2**self.n or len(set(table.weights.values())) > 1:
             self.network.forget_symmetry()
         terms = [(Fraction(w, table.total), self.table[x]) for x, w in table.weights.items()]
