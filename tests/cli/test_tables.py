@@ -1,4 +1,7 @@
+import csv
 import gzip
+import io
+import random
 from contextlib import suppress
 from decimal import Decimal
 
@@ -14,8 +17,8 @@ from hypothesis import strategies as st
 from robustsat.cli.options import Reading
 from robustsat.errors import InputError, LimitExceeded
 from robustsat.inputs.tables import TableFile, source, text
-from robustsat.inputs.tables.cells import read_cells
-from robustsat.inputs.tables.layout import Shape
+from robustsat.inputs.tables.cells import read_cells, read_numbers
+from robustsat.inputs.tables.layout import Shape, expect
 from robustsat.inputs.values import number_reader, read_number
 from robustsat.spec.categories import Categories
 from robustsat.spec.columns import Columns
@@ -222,6 +225,7 @@ WRITERS = {
 @pytest.mark.parametrize("name", WRITERS)
 def test_every_float64_is_read_exactly_across_chunks(read, name, monkeypatch):
     monkeypatch.setattr(source, "BLOCK_CELLS", 200)
+    monkeypatch.setattr(text, "MAX_PIECE", 3000)
     values = np.random.default_rng(0).integers(-(2**63), 2**63, (600, 3)).view(np.float64)
     values[~np.isfinite(values)] = 5e-324
     values[0] = 0.1, 2.2250738585072011e-308, 9007199254740993
@@ -231,6 +235,7 @@ def test_every_float64_is_read_exactly_across_chunks(read, name, monkeypatch):
 
 def test_an_irregular_line_in_a_later_block_neither_drops_nor_repeats_rows(read, monkeypatch):
     monkeypatch.setattr(source, "BLOCK_CELLS", 200)
+    monkeypatch.setattr(text, "MAX_PIECE", 3000)
     lines = [f"{row},0,good" for row in range(900)]
     contents = "\n".join(["âge,net income,y", *lines[:9], ",,", *lines[9:700], " ", *lines[700:]])
     assert [row[0] for row in read(contents)[0]] == list(range(900))
@@ -245,6 +250,7 @@ def test_an_irregular_line_in_a_later_block_neither_drops_nor_repeats_rows(read,
 )
 def test_numbers_read_directly_are_those_read_as_text(read, monkeypatch, cell, row):
     monkeypatch.setattr(source, "BLOCK_CELLS", 200)
+    monkeypatch.setattr(text, "MAX_PIECE", 3000)
     lines = [f"good,{each}.25,{cell if each == row else 7}" for each in range(900)]
 
     def outcome():
@@ -256,9 +262,69 @@ def test_numbers_read_directly_are_those_read_as_text(read, monkeypatch, cell, r
     directly = outcome()
     monkeypatch.setattr(
         "robustsat.inputs.tables.read_numbers",
-        lambda column, name, decimal: read_cells(column, name, number_reader(decimal), float),
+        lambda columns, names, decimal: [
+            read_cells(column, name, number_reader(decimal), float)
+            for column, name in zip(columns, names, strict=True)
+        ],
     )
     assert directly == outcome()
+
+
+@pytest.mark.parametrize("piece", [1, 7, 60, 2**22])
+def test_cells_are_those_of_pythons_csv_reader(tmp_path, monkeypatch, piece):
+    monkeypatch.setattr(text, "MAX_PIECE", piece)
+    rng, path, read = random.Random(piece), tmp_path / "t.csv", 0
+    parts = [*'"""",\n\r \0é\ufeff\\\x1c\u2028', "\r\n", "x" * 40, "1234567"]
+
+    def cell():
+        raw = "".join(rng.choices(parts, k=rng.randrange(4)))
+        quoted = '"' + raw.replace('"', '""') + '"'
+        return rng.choices([raw, quoted, quoted + 'x"', "", "y" * 30], [1, 15, 3, 4, 4])[0]
+
+    for _ in range(60):
+        rows = [f"{cell()},{cell()}" + rng.choice(["\n", "\r", "\r\n", "\n \n"]) for _ in range(9)]
+        body = "1,2\n" * text.HEAD_ROWS + "".join(rows) + "3,4"
+        path.write_bytes(f"a,b\n{body}".encode())
+        wanted = [row for row in csv.reader(io.StringIO(body, newline="")) if "".join(row).strip()]
+        table = text.open_text(path, expect(None, Reading()), Reading())
+        found = (list(row) for block in table.blocks([0, 1]) for row in zip(*block, strict=True))
+        if any(len(row) != 2 for row in wanted) or wanted[-1] != ["3", "4"]:
+            with pytest.raises(InputError, match=r"line \d+ has \d+ cells|never closed"):
+                list(found)
+        else:
+            assert list(found) == wanted
+            read += 1
+    assert read > 20
+
+
+def test_control_characters_in_long_cells_stay_as_they_are(tmp_path):
+    rng, parts = random.Random(0), [*'",\n\0\0\1ab', "x" * 13, "y" * 40]
+    rows = [["z" + "".join(rng.choices(parts, k=5)), "z" * 20] for _ in range(20_000)]
+    with (path := tmp_path / "t.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([["a", "b"], *rows])
+    table = text.open_text(path, expect(None, Reading("a")), Reading())
+    assert [list(row) for block in table.blocks([0, 1]) for row in zip(*block, strict=True)] == rows
+
+
+def test_a_long_line_or_an_endless_quote_after_the_first_rows_is_refused(read):
+    start = CLEAN + "1,2,good\n" * text.HEAD_ROWS
+    with pytest.raises(LimitExceeded, match="line past the limit"):
+        read(start + "1" * text.MAX_LINE + ",2,good\n")
+    with pytest.raises(LimitExceeded, match="quote that is not closed"):
+        read(start + '"' + ("1" * 999 + ",2,good\n") * 9000)
+
+
+@pytest.mark.parametrize("decimal", [".", ",", None])
+def test_any_spelling_of_a_number_is_read_in_bulk_as_it_is_alone(decimal):
+    rng = random.Random(0)
+    parts = [*"+-.,e0 \u00a0", "1", "234", "9" * 17, "E-32", "e30", "0" * 330, "nan", "inf"]
+    cells = ["".join(rng.choices(parts, k=rng.randrange(6))) for _ in range(4000)]
+    numbers = {c: n for c in cells if (n := read_number(c, decimal)) is not None}
+    (found,) = read_numbers([source.as_texts(list(numbers))], ["x"], decimal)
+    assert list(map(repr, found.tolist())) == list(map(repr, numbers.values()))
+    for cell in sorted(set(cells) - set(numbers))[::10]:
+        with pytest.raises(InputError, match="row 1, column x"):
+            read_numbers([source.as_texts(["1", cell])], ["x"], decimal)
 
 
 def test_a_wide_table_with_quotes_and_decimal_commas(read):

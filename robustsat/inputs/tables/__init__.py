@@ -22,9 +22,9 @@ from robustsat.inputs.tables.cells import (
     read_cells,
     read_numbers,
     read_texts,
-    texts_of,
 )
 from robustsat.inputs.tables.layout import Shape, expect, find_column, lay_out
+from robustsat.inputs.tables.source import Column, as_texts
 from robustsat.inputs.threat_file import StatedThreat, matcher
 from robustsat.inputs.values import are_booleans, category_reader, class_reader
 from robustsat.query import shared_columns
@@ -123,13 +123,16 @@ class TableFile:
     def _read(self) -> Iterator[Chunk]:
         start, decimal = 0, self.reading.decimal  # a table has one decimal mark throughout
         numeric = [p for p in range(len(self.names)) if p not in self.categories]
-        if self.labelled and self._model is not None and self._model.classes is None:
-            numeric.append(-1)
+        has_targets = self.labelled and self._model is not None and self._model.classes is None
         for block in self._blocks():
-            usual = self._source.usual_decimal
-            decimal = decimal or find_decimal([block[p] for p in numeric], usual)
+            numbers, usual = [block[p] for p in numeric], self._source.usual_decimal
+            decimal = decimal or find_decimal(numbers + [block[-1]] * has_targets, usual)
             with self.locating(start):
-                X = [self._feature(block[p], p, decimal) for p in range(len(self.names))]
+                read = iter(read_numbers(numbers, [self.names[p] for p in numeric], decimal))
+                X = [
+                    self._category(block[p], p, decimal) if p in self.categories else next(read)
+                    for p in range(len(self.names))
+                ]
                 y = self._labels(block[-1], decimal) if self.labelled else None
             # A feature is noted as it was read, so that two spellings of a value are one group.
             cells = dict(zip(self._noted, block[len(X) :], strict=False))
@@ -146,8 +149,8 @@ class TableFile:
             return self._source.dtype
         stated = by_column(self._source.dtype or OBJECT, self._source.width)
         return frame_type(
-            "bool" if are_booleans(texts_of(column)) else stated[position]
-            for position, column in zip(self._features, next(self._blocks(), ()), strict=False)
+            "bool" if not isinstance(column, np.ndarray) and are_booleans(column) else stated[p]
+            for p, column in zip(self._features, next(self._blocks(), ()), strict=False)
         )
 
     def whole(self) -> Chunk:
@@ -171,20 +174,16 @@ class TableFile:
             place = self._source.place(start + cell.row)
             raise InputError(f"{self.path}: {place}, column {column}: {cell.problem}") from cell
 
-    def _blocks(self) -> Iterator[Sequence[np.ndarray]]:
+    def _blocks(self) -> Iterator[Sequence[Column]]:
         positions = self._features + self._noted + ([] if self._label is None else [self._label])
         with self._naming_the_file():
             yield from (block for block in self._source.blocks(positions) if len(block[0]))
 
-    def _feature(self, column: np.ndarray, position: int, decimal: str | None) -> np.ndarray:
-        name, known = self.names[position], self.categories.get(position)
-        if known is None:
-            return read_numbers(column, name, decimal)
-        cells = read_cells(column, name, category_reader(known, decimal), object)
-        cells[[cell is None for cell in column.tolist()]] = np.nan  # a null is not the category ""
-        return cells
+    def _category(self, column: Column, position: int, decimal: str | None) -> np.ndarray:
+        read = category_reader(self.categories[position], decimal)
+        return read_cells(column, self.names[position], read, object, null=np.nan)  # not ""
 
-    def _labels(self, column: np.ndarray, decimal: str | None) -> np.ndarray:
+    def _labels(self, column: Column, decimal: str | None) -> np.ndarray:
         name = self.label_name
         if self._model is None:
             return read_cells(column, name, str.strip, object)
@@ -194,11 +193,12 @@ class TableFile:
 
     def quantities(self, labels: np.ndarray) -> np.ndarray:
         """Labels that stayed text, as a regressor's targets."""
-        decimal = self.reading.decimal or find_decimal([labels], self._source.usual_decimal)
-        return self._finite_labels(labels, decimal)
+        column = as_texts(labels.tolist())
+        decimal = self.reading.decimal or find_decimal([column], self._source.usual_decimal)
+        return self._finite_labels(column, decimal)
 
-    def _finite_labels(self, column: np.ndarray, decimal: str | None) -> np.ndarray:
-        values = read_numbers(column, name := self.label_name, decimal)
+    def _finite_labels(self, column: Column, decimal: str | None) -> np.ndarray:
+        (values,) = read_numbers([column], [name := self.label_name], decimal)
         for row in np.flatnonzero(~np.isfinite(values))[:1]:
             raise BadCell(int(row), name, f"got {values[row]}; expected a finite number")
         return values

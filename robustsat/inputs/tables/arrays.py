@@ -11,7 +11,14 @@ import numpy as np
 
 from robustsat.errors import InputError, LimitExceeded
 from robustsat.inputs.reading import Reading
-from robustsat.inputs.tables.source import Expected, Source, open_file, rows_per_block
+from robustsat.inputs.tables.source import (
+    Column,
+    Expected,
+    Source,
+    as_texts,
+    open_file,
+    rows_per_block,
+)
 from robustsat.spec.dtypes import FLOAT64, OBJECT, PLAIN_NAMES, type_name
 
 MAX_LIBSVM_FEATURES = 100_000
@@ -21,21 +28,26 @@ def open_parquet(path: Path, expected: Expected, reading: Reading) -> Source:
     import pyarrow as pa
     from pyarrow.parquet import ParquetFile
 
+    from robustsat.inputs.tables.texts import Texts
+
     with path.open("rb") as file:
         schema = ParquetFile(file).schema_arrow
     plain = {pa.from_numpy_dtype(np.dtype(name)): name for name in PLAIN_NAMES}
+    texts = pa.string(), pa.large_string(), pa.string_view(), pa.binary()
+    floats = pa.float32(), pa.float64()  # whose nulls become NaN
 
-    def cells(column: pa.Array, name: str) -> np.ndarray:
+    def cells(column: pa.Array, name: str) -> Column:
         if pa.types.is_dictionary(column.type):
             column = column.dictionary_decode()
         if pa.types.is_nested(column.type):
             raise InputError(f"column {name} holds {column.type}; expected one value in each cell")
-        if column.type in plain and not column.null_count:
+        if column.type in texts:
+            return Texts(column)
+        if column.type in floats or (column.type in plain and not column.null_count):
             return column.to_numpy(zero_copy_only=False)
-        column = column.cast(pa.string()) if column.type == pa.binary() else column
         return np.array(column.to_pylist(), object)
 
-    def blocks(positions: list[int]) -> Iterator[Sequence[np.ndarray]]:
+    def blocks(positions: list[int]) -> Iterator[Sequence[Column]]:
         wanted = [schema.field(position).name for position in positions]
         distinct = list(dict.fromkeys(wanted))
         with path.open("rb") as file:
@@ -57,10 +69,11 @@ def open_npy(path: Path, expected: Expected, reading: Reading) -> Source:
         raise InputError(f"has the shape {shape}; expected rows and columns of single values")
     width = len(fields) if fields else shape[1]
 
-    def blocks(positions: list[int]) -> Iterator[Sequence[np.ndarray]]:
+    def blocks(positions: list[int]) -> Iterator[Sequence[Column]]:
         for start in range(0, shape[0], step := rows_per_block(width)):
             block = np.array(mapped()[start : start + step])  # mapped anew, so its pages are freed
-            yield [block[fields[p]] if fields else block[:, p] for p in positions]
+            columns = (block[fields[p]] if fields else block[:, p] for p in positions)
+            yield [as_texts(c.tolist()) if c.dtype.kind == "U" else c for c in columns]
 
     if fields:
         dtype = tuple(type_name(mapped()[name].dtype) for name in fields)
@@ -88,7 +101,7 @@ def open_libsvm(path: Path, expected: Expected, reading: Reading) -> Source:
         )
     absent = np.nan if reading.absent == "missing" else 0.0
 
-    def blocks(positions: list[int]) -> Iterator[Sequence[np.ndarray]]:
+    def blocks(positions: list[int]) -> Iterator[Sequence[Column]]:
         for matrix, labels in _sparse_blocks(path):
             for start in range(0, len(labels), step := rows_per_block(features)):
                 present = matrix[start : start + step].tocoo()

@@ -5,40 +5,51 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from robustsat.arrays import Floats
+from robustsat.arrays import Floats, Ints
+from robustsat.inputs.tables.source import Column
 from robustsat.inputs.values import NUMBER, is_missing, is_number, number_reader
 from robustsat.spec.categories import Categories
 from robustsat.spec.columns import BadCell
 
+if TYPE_CHECKING:
+    from robustsat.inputs.tables.texts import Texts
 
-def texts_of(column: np.ndarray) -> list[str]:
-    """The cells of a column of text that are not empty. Other columns have none."""
-    cells = list(filter(None, column.tolist())) if column.dtype.kind in "OU" else []
-    return cells if cells and isinstance(cells[0], str) else []
+# Numbers with no grouped thousands, by decimal mark. Arrow reads them as `read_number` does.
+_PLAIN = {
+    mark: f"[+-]?(?:{digits})(?:[eE][+-]?[0-9]+)?"
+    for mark, digits in [
+        (".", r"[0-9]+\.?[0-9]*|\.[0-9]+"), (",", "[0-9]+,?[0-9]*|,[0-9]+"), (None, "[0-9]+")
+    ]
+}  # fmt: skip
 
 
-def find_decimal(numeric: list[np.ndarray], usual: str | None) -> str | None:
+def find_decimal(numeric: Sequence[Column], usual: str | None) -> str | None:
     """The decimal mark, from the cells that only one mark can explain. None if it is still open."""
-    cells = [cell for column in numeric for cell in texts_of(column)]
-    if usual and "," not in "".join(cells):
+    cells = _all_text(numeric)
+    if cells is None or (usual and not cells.holds(",")):
         return usual
-    point, comma = (re.compile(rf"\s*{NUMBER[mark]}\s*").fullmatch for mark in ".,")
-    votes = [bool(point(c)) - bool(comma(c)) for c in cells if "." in c or "," in c]
-    return ("." if sum(votes) >= 0 else ",") if any(votes) else None
+    points, commas = (cells.count(NUMBER[mark], NUMBER[other]) for mark, other in (".,", ",."))
+    return ("." if points >= commas else ",") if points or commas else None
+
+
+def _all_text(columns: Sequence[Column]) -> Texts | None:
+    """End to end, so that a wide table takes no more calls than a narrow one."""
+    texts = [column for column in columns if not isinstance(column, np.ndarray)]
+    return texts[0].joined(texts) if texts else None
 
 
 def find_categories(
-    blocks: Iterable[Sequence[np.ndarray]], width: int, chosen: Collection[Any]
+    blocks: Iterable[Sequence[Column]], width: int, chosen: Collection[Any]
 ) -> dict[int, Categories]:
     """The values of the `chosen` columns, and of those that hold text and never a number."""
     seen: dict[int, set[str]] = {position: set() for position in range(width)}
     for block in blocks:
         for position in list(seen):
-            cells = {str(cell).strip() for cell in set(block[position].tolist()) - {None}}
+            cells = {str(cell).strip() for cell in set(_distinct(block[position])[0]) - {None}}
             if position in chosen or not any(is_number(c) and not is_missing(c) for c in cells):
                 seen[position] |= cells
             else:
@@ -58,21 +69,35 @@ def _category_values(cells: set[str]) -> tuple[Any, ...]:
     return tuple(sorted(present + [cell for cell in cells if cell.lower() == "none"]))
 
 
-def read_numbers(column: np.ndarray, name: str, decimal: str | None) -> Floats:
-    cells = texts_of(column)
-    text = "".join(cells)
-    with suppress(TypeError, ValueError):
-        if not cells and column.dtype.kind in "biufO":
+def read_numbers(
+    columns: Sequence[Column], names: Sequence[str], decimal: str | None
+) -> list[Floats]:
+    """Plain numbers are read in bulk, which leaves a NaN for each cell that needs a closer look."""
+    cells, read, start = _all_text(columns), number_reader(decimal), 0
+    plain = np.empty(0) if cells is None else cells.numbers(_PLAIN[decimal], decimal)
+    found = []
+    for column, name in zip(columns, names, strict=True):
+        if isinstance(column, np.ndarray):
+            found.append(_as_floats(column, name, read))
+            continue
+        values, start = plain[start : start + len(column)], start + len(column)
+        if len(rows := np.isnan(values).nonzero()[0]):
+            try:
+                values[rows] = read_cells(column[rows], name, read, float)
+            except BadCell as cell:
+                raise BadCell(rows.item(cell.row), name, cell.problem) from cell
+        found.append(values)
+    return found
+
+
+def _as_floats(column: np.ndarray, name: str, read: Callable[[str], float]) -> Floats:
+    if column.dtype.kind in "biufO":
+        with suppress(TypeError, ValueError):
             return column.astype(float)
-        # Where thousands are not grouped, `float` reads what `read_number` does, many times sooner.
-        if cells and text.isascii() and not any(m in text for m in "_.," if m != decimal):
-            if len(cells) < len(column) or "," in text:
-                cells = [(cell or "nan").replace(",", ".") for cell in column.tolist()]
-            return np.fromiter(map(float, cells), float)
-    return read_cells(column, name, number_reader(decimal), float)
+    return read_cells(column, name, read, float)
 
 
-def read_texts(column: np.ndarray) -> np.ndarray:
+def read_texts(column: Column) -> np.ndarray:
     """Cells as a report shows them: a whole number has no decimals, and a gap has a name."""
 
     def text(cell: Any) -> str:
@@ -80,18 +105,34 @@ def read_texts(column: np.ndarray) -> np.ndarray:
             return "" if cell != cell else str(cell).removesuffix(".0")
         return "" if cell is None else str(cell).strip()
 
-    return np.array([text(cell) or "(blank)" for cell in column.tolist()], object)
+    cells, codes = _distinct(column)
+    return np.array([text(cell) or "(blank)" for cell in cells], object)[codes]
 
 
-def read_cells(column: np.ndarray, name: str, read: Callable[[str], Any], dtype: Any) -> Any:
-    """Read each distinct cell once. `read` raises ValueError with what it expected."""
-    cells = column.tolist()
-    values = dict.fromkeys(cells)
-    for cell in values:
+def read_cells(
+    column: Column, name: str, read: Callable[[str], Any], dtype: Any, null: Any = None
+) -> np.ndarray:
+    """Read each distinct cell once. `read` raises ValueError with what it expected.
+
+    A null is read as an empty cell, unless `null` says what it stands for.
+    """
+    (cells, codes), values = _distinct(column), []
+    for code, cell in enumerate(cells):
         text = "" if cell is None else str(cell)
         try:
-            values[cell] = read(text)
+            values.append(null if cell is None and null is not None else read(text))
         except ValueError as expected:
             problem = f"got {text!r:.60}; expected {expected}"
-            raise BadCell(cells.index(cell), name, problem) from expected
-    return np.fromiter(map(values.get, cells), dtype, len(cells))
+            raise BadCell(int((codes == code).argmax()), name, problem) from expected
+    return np.fromiter(values, dtype, len(values))[codes]
+
+
+def _distinct(column: Column) -> tuple[list[Any], Ints]:
+    """The values as they turn up, and each cell's position among them. A NaN is a null."""
+    if not isinstance(column, np.ndarray):
+        return column.distinct()
+    if column.dtype.kind == "f":
+        column = np.where(np.isnan(column), np.array(None), column)
+    cells = column.tolist()
+    codes = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
+    return list(codes), np.fromiter(map(codes.get, cells), np.intp, len(cells))

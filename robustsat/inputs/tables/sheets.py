@@ -6,7 +6,8 @@ import re
 import warnings
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,7 +15,7 @@ from robustsat.errors import InputError, LimitExceeded, abbreviate
 from robustsat.files import MAX_FILE_BYTES
 from robustsat.inputs.names import Names
 from robustsat.inputs.reading import Reading
-from robustsat.inputs.tables.source import Expected, Source
+from robustsat.inputs.tables.source import Column, Expected, Source, as_texts, rows_per_block
 from robustsat.inputs.tables.text import HEAD_ROWS, Record, from_records, is_blank
 
 MAX_CELLS = 20_000_000
@@ -28,7 +29,12 @@ def open_workbook(path: Path, expected: Expected, reading: Reading) -> Source:
     def records() -> Iterator[Record]:
         return ((n, [row[p] if p < len(row) else "" for p in used]) for n, row in sheet.items())
 
-    return from_records(records, "row {number} of the sheet", expected, reading)
+    def blocks(above: int, width: int, positions: list[int]) -> Iterator[Sequence[Column]]:
+        rows = (cells for number, cells in records() if number > above)
+        while block := list(islice(rows, rows_per_block(len(positions)))):
+            yield [as_texts([cells[position] for cells in block]) for position in positions]
+
+    return from_records(records, blocks, "row {number} of the sheet", expected, reading)
 
 
 def _choose(sheets: dict[str, Sheet], expected: Expected, asked: str | None) -> Sheet:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gzip
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,7 +13,11 @@ from robustsat.inputs.names import fold
 from robustsat.inputs.values import is_number
 from robustsat.spec.dtypes import RowType
 
+if TYPE_CHECKING:
+    from robustsat.inputs.tables.texts import Texts
+
 BLOCK_CELLS = 2**20
+Column: TypeAlias = "np.ndarray | Texts"  # text is never in an array
 
 
 class Expected(NamedTuple):
@@ -36,11 +40,17 @@ class Source(NamedTuple):
 
     names: list[str] | None  # a column whose name is blank is not data
     width: int
-    blocks: Callable[[list[int]], Iterator[Sequence[np.ndarray]]]
+    blocks: Callable[[list[int]], Iterator[Sequence[Column]]]
     place: Callable[[int], str] = "row {} (counted from 0)".format
     usual_decimal: str | None = "."  # the mark to assume when no number settles it
     label: int | None = None  # where the format itself keeps the label
     dtype: RowType | None = None  # where the format states it
+
+
+def as_texts(cells: Sequence[str]) -> Texts:
+    from robustsat.inputs.tables.texts import Texts  # pyarrow takes a while to load
+
+    return Texts.of(cells)
 
 
 def open_file(path: Path, mode: str, **options: Any) -> IO[Any]:

@@ -6,34 +6,31 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from functools import partial
+from itertools import islice
 from pathlib import Path
-
-import numpy as np
+from typing import IO
 
 from robustsat.errors import InputError, LimitExceeded
 from robustsat.inputs.reading import Reading
-from robustsat.inputs.tables.source import Expected, Source, open_file, rows_per_block
+from robustsat.inputs.tables.source import Column, Expected, Source, open_file, rows_per_block
 
 HEAD_ROWS = 50
 MAX_LINE = 2**22
+MAX_PIECE = 2**22  # characters that are parsed at once; no more than MAX_LINE
 Record = tuple[int, list[str]]  # a row that is not blank, after its number in the file
+# Given the number of the last row above the data and the width: what `Source.blocks` does.
+Blocks = Callable[[int, int, list[int]], Iterator[Sequence[Column]]]
 
 
 def open_text(path: Path, expected: Expected, reading: Reading) -> Source:
-    def lines() -> Iterator[str]:
-        encoding = "utf-8-sig" if reading.encoding in (None, "utf-8") else reading.encoding
-        with open_file(path, "rt", encoding=encoding, newline="") as file:
-            while line := file.readline(MAX_LINE):
-                if len(line) == MAX_LINE:
-                    raise LimitExceeded(f"has a line past the limit of {MAX_LINE:,} characters")
-                yield line
-
+    file = _TextFile(path, reading.encoding)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    sample = list(islice(filter(str.strip, lines()), HEAD_ROWS))
+    sample = list(islice(filter(str.strip, file.lines()), HEAD_ROWS))
     separator = max(",;\t|", key=lambda mark: _fit([*csv.reader(sample, delimiter=mark)], expected))
+    records, blocks = partial(file.records, separator), partial(file.blocks, separator)
     place = "line {number} (row {row}, counted from 0)"
-    source = from_records(lambda: _records(lines(), separator), place, expected, reading)
+    source = from_records(records, blocks, place, expected, reading)
     if source.width == 1 and re.fullmatch(r"\S+( +\d+:\S+)+\s*", sample[0]):
         raise InputError("is not CSV; if it is LIBSVM, say --format libsvm")
     # Semicolons suggest a country where 1.234 may be a thousand and more.
@@ -41,43 +38,96 @@ def open_text(path: Path, expected: Expected, reading: Reading) -> Source:
 
 
 def from_records(
-    records: Callable[[], Iterable[Record]], place: str, expected: Expected, reading: Reading
-) -> Source:
-    head = [cells for _, cells in islice(records(), HEAD_ROWS)]
+    records: Callable[[], Iterable[Record]], blocks: Blocks, place: str, expected: Expected,
+    reading: Reading,
+) -> Source:  # fmt: skip
+    numbered = list(islice(records(), HEAD_ROWS))
+    head = [cells for _, cells in numbered]
     names, first = _find_start(head, expected, reading)
     names = names and _fitted(names, head[first:])
-    width = len(names or head[first])
-
-    def cells_at(positions: list[int]) -> Iterator[list[str]]:
-        for number, cells in islice(records(), first, None):
-            if len(cells) != width:
-                raise InputError(f"line {number} has {len(cells)} cells; expected {width}")
-            yield [cells[position] for position in positions]
-
-    def blocks(positions: list[int]) -> Iterator[Sequence[np.ndarray]]:
-        cells, count = chain.from_iterable(cells_at(positions)), len(positions)
-        while len(block := np.fromiter(islice(cells, count * rows_per_block(count)), object)):
-            yield list(block.reshape(-1, count).T)
+    above, width = numbered[first - 1][0] if first else 0, len(names or head[first])
 
     def locate(row: int) -> str:
         return place.format(number=next(islice(records(), first + row, None))[0], row=row)
 
-    return Source(names, width, blocks, locate)
+    return Source(names, width, partial(blocks, above, width), locate)
 
 
 def is_blank(cells: list[str]) -> bool:
     return not "".join(cells).strip()
 
 
-def _records(lines: Iterator[str], separator: str) -> Iterator[Record]:
-    reader, cells = csv.reader(lines, delimiter=separator), [""]
-    for cells in reader:
-        if not is_blank(cells):
-            yield reader.line_num, cells
-    # A quote that is never closed swallows the rest of the file into one last cell.
-    last = cells[-1] if cells else ""
-    if any(line.count(separator) >= len(cells) - 1 for line in last.splitlines()[1:]):
-        raise InputError(f"has a quote that is never closed, at {last!r:.40}")
+class _TextFile:
+    """Arrow reads the data. It counts no lines, so `records` finds the header and names a fault."""
+
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        self._path, self._encoding = path, "utf-8-sig" if encoding in (None, "utf-8") else encoding
+
+    def _open(self) -> IO[str]:
+        return open_file(self._path, "rt", encoding=self._encoding, newline="")
+
+    def lines(self) -> Iterator[str]:
+        with self._open() as file:
+            yield from iter(partial(_read_line, file), "")
+
+    def records(self, separator: str) -> Iterator[Record]:
+        reader, cells = csv.reader(self.lines(), delimiter=separator), [""]
+        for cells in reader:
+            if not is_blank(cells):
+                yield reader.line_num, cells
+        # A quote that is never closed swallows the rest of the file into one last cell.
+        last = cells[-1] if cells else ""
+        if any(line.count(separator) >= len(cells) - 1 for line in last.splitlines()[1:]):
+            raise InputError(f"has a quote that is never closed, at {last!r:.40}")
+
+    def blocks(
+        self, separator: str, above: int, width: int, positions: list[int]
+    ) -> Iterator[Sequence[Column]]:
+        from robustsat.inputs.tables.texts import Grid  # pyarrow takes a while to load
+
+        with self._open() as file:
+            for _ in range(above):
+                _read_line(file)
+            while (piece := _read_records(file, separator))[0]:
+                text, is_open = piece
+                grid = Grid(text + '"' * is_open, separator, width)
+                odd = not all(map(is_blank, csv.reader(grid.irregular, delimiter=separator)))
+                if odd or is_open:
+                    self._check_records(separator, above, width)
+                if odd:
+                    raise InputError(f"has a row that does not have {width} cells")
+                yield from grid.blocks(positions, rows_per_block(len(positions)))
+
+    def _check_records(self, separator: str, above: int, width: int) -> None:
+        for number, cells in self.records(separator):
+            if number > above and len(cells) != width:
+                raise InputError(f"line {number} has {len(cells)} cells; expected {width}")
+
+
+def _read_line(file: IO[str], begun: int = 0) -> str:
+    """The rest of a line of which so many characters have been read."""
+    if begun + len(line := file.readline(MAX_LINE)) >= MAX_LINE:
+        raise LimitExceeded(f"has a line past the limit of {MAX_LINE:,} characters")
+    return line
+
+
+def _read_records(file: IO[str], separator: str) -> tuple[str, bool]:
+    """The text of some whole records, and whether the file ended inside a quote."""
+    text = file.read(MAX_PIECE)
+    lines = [text + _read_line(file, len(text) - 1 - max(map(text.rfind, "\r\n")))]
+    is_open, room = _ends_in_quote(lines[0], separator), MAX_LINE
+    while is_open and (line := _read_line(file)):
+        if (room := room - len(line)) < 0:
+            raise LimitExceeded(f"has a quote that is not closed within {MAX_LINE:,} characters")
+        lines.append(line)
+        is_open = _ends_in_quote('"' + line, separator)
+    return "".join(lines), is_open
+
+
+def _ends_in_quote(text: str, separator: str) -> bool:
+    """A quote opens only at the start of a cell, and stands for itself where it is doubled."""
+    closers = re.findall(rf'"(?<![^{separator}\r\n]")[^"]*(?:""[^"]*)*("?)', text)
+    return closers[-1:] == [""]
 
 
 def _fit(rows: list[list[str]], expected: Expected) -> tuple[int, ...]:
