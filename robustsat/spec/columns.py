@@ -122,7 +122,8 @@ class Columns:
     @cached_property
     def booleans(self) -> Bools:
         """The numeric columns that hold only 0 and 1, because the rows have them as Booleans."""
-        mask = np.array([numpy_type(name).kind == "b" for name in by_column(self.dtype, len(self))])
+        mask = np.empty(len(self), dtype=bool)
+        mask[:] = [numpy_type(name).kind == "b" for name in by_column(self.dtype, 1)]
         mask[list(self.categories)] = False
         return mask
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from robustsat.arrays import Ints
+from robustsat.arrays import Floats, Ints
 from robustsat.engines.interface import ROBUST, VULNERABLE, Deadline, Limits, OutOfTime, Results
 from robustsat.errors import InputError, UnsupportedModel
 from robustsat.models import Ensemble
@@ -178,17 +178,25 @@ class Prover:
         self, obligation: Obligation, cells: Ints, origin: Any = None, row: Rows | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Decoded and replayed, with what was judged at them."""
-        lattice, assertion = obligation.lattice, self._assertion
-        origin = lattice.centre if origin is None else origin
-        points = [
-            lattice.point_near(own[0], origin) for own in obligation.twins.points(cells[None])
-        ]
-        X = lattice.space.decode(np.array(points))
-        decoded = assertion.columns.decode(X, row and row.at([0] * len(X)))
-        for model in assertion.models:
+        X = rows_at(obligation, cells, origin)
+        decoded = self.replayed(X, row and row.at([0] * len(X)))
+        return decoded, outcomes_at(self._assertion, obligation, X)
+
+    def replayed(self, X: Floats, origins: Rows | None = None) -> np.ndarray:
+        """Encoded rows in the user's terms, once each library's `predict` has confirmed them."""
+        decoded = self._assertion.columns.decode(X, origins)
+        for model in self._assertion.models:
             for view in _views(model):
                 replay_decisions(view, decoded, X)
-        return decoded, outcomes_at(assertion, obligation, X)
+        return decoded
+
+
+def rows_at(obligation: Obligation, cells: Ints, origin: Floats | None = None) -> Floats:
+    """The encoded record or pair in these cells that keeps what it can of `origin`."""
+    lattice = obligation.lattice
+    origin = lattice.centre if origin is None else origin
+    points = [lattice.point_near(own[0], origin) for own in obligation.twins.points(cells[None])]
+    return lattice.space.decode(np.array(points))
 
 
 def _views(model: Model) -> list[Model]:

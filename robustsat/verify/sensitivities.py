@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from robustsat.arrays import Ints
+from robustsat.arrays import Floats, Ints
 from robustsat.engines.interface import ROBUST, VULNERABLE, Deadline, Limits, OutOfTime
 from robustsat.models import Ensemble
 from robustsat.models.scores import require_line
@@ -19,13 +19,23 @@ from robustsat.query.obligations import GapObligation, Obligation
 from robustsat.spec.domain import Domain
 from robustsat.spec.properties import Independent
 from robustsat.verify.arguments import checked_timeout
+from robustsat.verify.confirm import outcomes_at
+from robustsat.verify.explain_minimal import count_splits
 from robustsat.verify.pairs import retreat
 from robustsat.verify.progress import Progress
-from robustsat.verify.prover import Prover
+from robustsat.verify.prover import Prover, rows_at
 from robustsat.verify.rulings import Sensitivities, Sensitivity
 
 SHARE_FOR_MAXIMUM = 0.85  # of the time; the rest lowers the bound if that was not enough
 PROBES = 4
+
+
+class _Measure(NamedTuple):
+    lower: float
+    upper: float
+    is_exact: bool
+    pair: Floats  # the best one, encoded
+    outcomes: np.ndarray
 
 
 def sensitivity(
@@ -50,16 +60,25 @@ def sensitivity(
     stated = Independent(0 if feature is None else feature, tolerance=0, label=label)
     assertion = Assertion(model, stated, domain).for_rows(None)
     features = _each_feature(assertion) if feature is None else [feature]
-    found = []
+    is_read = count_splits(assertion.model, assertion.space) > 0
+    measures, keys = dict[bytes, _Measure](), []
     with Progress(len(features)) as progress:
         prover = Prover(assertion, engine, Limits(checked_timeout(timeout), pulse=progress.pulse))
         for each in features:
             obligation = assertion.independent(replace(stated, features=each))
-            found.append(Sensitivity(each, assertion, *_measure(prover, obligation)))
+            varying = obligation.twins.varying
+            keys.append(key := varying[is_read[varying]].tobytes())  # unread features are all alike
+            if key not in measures:
+                measures[key] = _measure(prover, assertion, obligation)
             progress.done += 1
-    if feature is not None:
-        return found[0]
-    return Sensitivities.ranked(found)
+    # All at once, since a library's `predict` costs far more than most searches.
+    decoded = prover.replayed(np.concatenate([measure.pair for measure in measures.values()]))
+    records, found = dict(zip(measures, np.split(decoded, len(measures)), strict=True)), []
+    for each, key in zip(features, keys, strict=True):
+        lower, upper, is_exact, _, outcomes = measures[key]
+        shown = records[key].copy(), outcomes.copy()
+        found.append(Sensitivity(each, assertion, lower, upper, is_exact, *shown))
+    return Sensitivities.ranked(found) if feature is None else found[0]
 
 
 def _each_feature(assertion: Assertion) -> list[Any]:
@@ -73,18 +92,19 @@ def _each_feature(assertion: Assertion) -> list[Any]:
     return [names if names[1:] else names[0] for _, names in sorted(features.items())]
 
 
-def _measure(prover: Prover, obligation: Obligation) -> tuple[float, float, bool, Any, Any]:
-    """The bounds, whether the search finished, and the best pair's records and outcomes."""
+def _measure(prover: Prover, assertion: Assertion, obligation: Obligation) -> _Measure:
+    lower, upper, is_exact, cells = _bounds(prover, obligation)
+    pair = rows_at(obligation, cells)
+    return _Measure(lower, upper, is_exact, pair, outcomes_at(assertion, obligation, pair))
+
+
+def _bounds(prover: Prover, obligation: Obligation) -> tuple[float, float, bool, Ints]:
+    """Also whether the search finished, and the best pair."""
     if not isinstance(obligation, GapObligation):  # a concept's score changes by 1, or not at all
         finding = prover.settle(obligation)
-        lower, upper = float(finding.violation is not None), float(not finding.holds)
-        shown = prover.show(obligation, finding.violation)
-        return (
-            lower,
-            upper,
-            lower == upper,
-            *(shown or prover.records(obligation, obligation.centre)),
-        )
+        if finding.violation is None:
+            return 0.0, float(not finding.holds), finding.holds, obligation.centre
+        return 1.0, 1.0, True, retreat(obligation, finding.violation, obligation.centre)
     require_line(cast(Ensemble, obligation.models[0]), "the sensitivity")
     cells, upper, is_exact = _maximise(prover, obligation)
     lower = obligation.gaps(cells[None]).item()
@@ -93,7 +113,7 @@ def _measure(prover: Prover, obligation: Obligation) -> tuple[float, float, bool
         cells = retreat(attained, cells, obligation.centre)
     else:
         cells = obligation.centre
-    return obligation.gaps(cells[None]).item(), upper, is_exact, *prover.records(obligation, cells)
+    return obligation.gaps(cells[None]).item(), upper, is_exact, cells
 
 
 def _maximise(prover: Prover, obligation: GapObligation) -> tuple[Ints, float, bool]:

@@ -279,3 +279,17 @@ def test_a_margin_is_not_compared_with_a_probability():
     )
     with pytest.raises(rs.InputError, match="margin and the other's probability"):
         rs.prove(booster, rs.Agrees(forest, tolerance=0.1))
+
+
+def test_features_that_no_split_reads_change_nothing_and_share_no_array():
+    rows = [[7, a, 7, b, 7] for a in range(3) for b in range(2)]
+    model = DecisionTreeRegressor().fit(rows, [a + 5 * b for _, a, _, b, _ in rows])
+    found = {each.feature: each for each in rs.sensitivity(model)}
+    assert {name: each.lower for name, each in found.items()} == {
+        "x0": 0, "x1": 2, "x2": 0, "x3": 5, "x4": 0,
+    }  # fmt: skip
+    for each in found.values():
+        low, high = model.predict(each.counterexample)
+        assert each.is_exact and high - low == each.lower
+    assert not np.shares_memory(found["x0"].counterexample, found["x2"].counterexample)
+    assert rs.sensitivity(model, ["x0", "x3"]).lower == 5
