@@ -62,9 +62,8 @@ class Balls(NamedTuple):
         with np.errstate(over="ignore", under="ignore"):
             # Rounding and underflow move the float sum by less than these margins.
             is_sure = totals * (1 + 2.0**-28) + 2.0**-1000 < self.radii ** (costs.power or 1)
-        for row in np.flatnonzero(inside & ~is_sure).tolist():
-            budget = self.budget(row)
-            inside[row] = budget is None or costs.total(x[row], z[row]) <= budget
+        if len(rows := (inside & ~is_sure).nonzero()[0]):
+            inside[rows] = costs.afford(x[rows], z[rows], self.radii[rows])
         return inside
 
     def distances(self, z: Floats) -> Floats:
@@ -73,7 +72,9 @@ class Balls(NamedTuple):
         if (costs := space.costs) and costs.are_counts:
             return costs.rough_totals(x, z)
         if costs:
-            return np.array([costs.radius_of(total) for total in map(costs.total, x, z)])
+            totals = costs.numerators(x, z)
+            radii = {n: costs.radius_of(Fraction(n, costs.denominator)) for n in set(totals)}
+            return np.array([radii[total] for total in totals])
         x, z = space.on_ladders(x), space.on_ladders(z)
         rows, variables = np.nonzero(moved(x, z) & np.isfinite(x) & np.isfinite(z))
         start, end = x[rows, variables], z[rows, variables]

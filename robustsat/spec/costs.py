@@ -9,9 +9,10 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from robustsat.arrays import FLOAT64_MAX, Bools, Floats
+from robustsat.arrays import FLOAT64_MAX, Bools, Floats, Ints
 
 _LEAST_DECIMAL = 1e-290  # below this, a float and the decimal that it prints as differ too much
+_GREATEST_COST = [int(FLOAT64_MAX) ** (power or 1) for power in range(3)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,16 +54,27 @@ class Costs:
         return Fraction(self._numerator(variable, start, end), self.denominator)
 
     def total(self, x: Floats, z: Floats) -> Fraction:
-        moves = moved(x, z).nonzero()[0].tolist()
-        numerator = sum(self._numerator(v, x.item(v), z.item(v)) for v in moves)
-        return Fraction(numerator, self.denominator)
+        return Fraction(self.numerators(x[None], z[None])[0], self.denominator)
+
+    def numerators(self, x: Floats, z: Floats) -> list[int]:
+        """Of each row's total, over `denominator`. They add up far sooner than fractions."""
+        totals = [0] * len(x)
+        for row, *move in zip(*(part.tolist() for part in _moves(x, z)), strict=True):
+            totals[row] += self._numerator(*move)
+        return totals
+
+    def afford(self, x: Floats, z: Floats, radii: Floats) -> list[bool]:
+        """Is each row's total within the budget of its radius? Exactly."""
+        most: dict[float, float] = dict.fromkeys(radii.tolist(), math.inf)
+        for radius in most:
+            if (budget := self.budget(radius)) is not None:
+                most[radius] = budget.numerator * self.denominator // budget.denominator
+        return [n <= most[r] for n, r in zip(self.numerators(x, z), radii.tolist(), strict=True)]
 
     def _numerator(self, variable: int, start: float, end: float) -> int:
-        """Whole numbers add up several times as fast as fractions."""
         if start == end or math.inf in (start, end):
             return self.denominator * int(start != end and not self.power)
-        weight = _decimal(self.weights.item(int(end > start), variable))
-        price = weight.numerator * (self._weights_denominator // weight.denominator)
+        price = self._prices[self.weights.item(int(end > start), variable)]
         if not self.power:
             return price
         length = _in_units(1.0) if self.flat[variable] else abs(_in_units(end) - _in_units(start))
@@ -70,8 +82,7 @@ class Costs:
 
     def rough_totals(self, x: Floats, z: Floats) -> Floats:
         """`total` of each row, as floats compute it."""
-        rows, variables = np.divmod(np.flatnonzero(moved(x, z)), x.shape[1])
-        start, end = x[rows, variables], z[rows, variables]
+        rows, variables, start, end = _moves(x, z)
         weights = self.weights[(end > start).astype(np.intp), variables]
         with np.errstate(all="ignore"):
             costs = (weights * np.where(self.flat[variables], 1, abs(end - start))) ** (
@@ -82,7 +93,7 @@ class Costs:
 
     def radius_of(self, cost: Fraction) -> float:
         """The least float64 radius whose budget covers a cost."""
-        if cost > Fraction(FLOAT64_MAX) ** (self.power or 1):
+        if cost > _GREATEST_COST[self.power]:
             return math.inf
         root = cost
         # All float64 are multiples of 2**-1074, so rounding the root up to one loses nothing.
@@ -99,13 +110,27 @@ class Costs:
 
     @cached_property
     def _weights_denominator(self) -> int:
-        weights = np.unique(self.weights[np.isfinite(self.weights)]).tolist()
-        return math.lcm(*(_decimal(weight).denominator for weight in weights))
+        return math.lcm(*(weight.denominator for weight in self._decimals.values()))
+
+    @cached_property
+    def _prices(self) -> dict[float, int]:
+        """The numerator of each finite weight, over their common denominator."""
+        return {w: int(exact * self._weights_denominator) for w, exact in self._decimals.items()}
+
+    @cached_property
+    def _decimals(self) -> dict[float, Fraction]:
+        return {w: _decimal(w) for w in np.unique(self.weights[np.isfinite(self.weights)]).tolist()}
 
 
 def moved(x: Floats, z: Floats) -> Bools:
     """Where z differs from x. Two missing values are alike."""
     return (x != z) & ((x == x) | (z == z))
+
+
+def _moves(x: Floats, z: Floats) -> tuple[Ints, Ints, Floats, Floats]:
+    """The row, variable, start and end of each move."""
+    rows, variables = np.divmod(np.flatnonzero(moved(x, z)), x.shape[1])
+    return rows, variables, x[rows, variables], z[rows, variables]
 
 
 def _in_units(number: float) -> int:

@@ -251,8 +251,8 @@ def whole_domain(domain: Domain | None, columns: Columns) -> Threat:
 
 
 def _product(first: Floats, second: Floats, keeps: Any = False) -> Floats:
-    """0 times infinity is 0, except where the first factor `keeps` its value."""
-    return np.where(keeps, first, np.nan_to_num(first * second, posinf=np.inf))
+    """Neither is negative. 0 times infinity is 0, unless the first factor `keeps` its value."""
+    return np.where(keeps, first, np.fmax(first * second, 0))
 
 
 def _optional(domain: Domain, frozen: Bools, units: Units, columns: Columns) -> Ints:
