@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any
 
@@ -71,11 +71,11 @@ class Domain:
          'categories': {2: ('a', 'b')}}
         """
         found: dict[str, Any] = {"lower": {}, "upper": {}, "integer": [], "categories": {}}
-        for feature, cells, is_category in _distinct_by_column(X):
-            if is_category or not all(isinstance(cell, NUMBERS) for cell in cells):
-                found["categories"][feature] = cells
-            else:
-                numbers = np.array(cells, dtype=np.float64)
+        for feature, column in _columns_of(X):
+            numbers, categories = _values_of(column)
+            if categories:
+                found["categories"][feature] = categories
+            elif len(numbers):
                 found["lower"][feature], found["upper"][feature] = numbers.min(), numbers.max()
                 found["integer"] += [feature] * bool((numbers == np.floor(numbers)).all())
         for name, stated in more.items():
@@ -137,8 +137,8 @@ def mask_of(features: Iterable[object], columns: Columns) -> Bools:
     return mask
 
 
-def _distinct_by_column(X: Any) -> Iterator[tuple[Any, list[Any], bool]]:
-    """Each column that has values: its feature, those values, and if its dtype is a category."""
+def _columns_of(X: Any) -> list[tuple[Any, Any]]:
+    """Each column, after its feature."""
     if hasattr(X, "items"):  # a DataFrame, or arrays by name
         table = [(n if isinstance(n, str) else k, cells) for k, (n, cells) in enumerate(X.items())]
     elif (array := np.asarray(X, dtype=getattr(X, "dtype", object))).ndim == 2:
@@ -147,6 +147,16 @@ def _distinct_by_column(X: Any) -> Iterator[tuple[Any, list[Any], bool]]:
         raise InputError(f"got shape {array.shape}; expected a table of rows")
     if not table or not np.ndim(table[0][1]) or not len(table[0][1]):
         raise InputError("got no table of rows; expected records to take the domain from")
-    for feature, column in table:
-        if cells := [cell for cell in dict.fromkeys(column.tolist()) if not is_missing(cell)]:
-            yield feature, cells, str(column.dtype) == "category"
+    return table
+
+
+def _values_of(column: Any) -> tuple[Floats, list[Any]]:
+    """Its numbers, or else its distinct categories. What is missing is left out."""
+    is_plain = isinstance(column.dtype, np.dtype) and not isinstance(column, np.ma.MaskedArray)
+    if not (is_plain and column.dtype.kind in "biuf"):
+        cells = [cell for cell in dict.fromkeys(column.tolist()) if not is_missing(cell)]
+        if str(column.dtype) == "category" or not all(isinstance(c, NUMBERS) for c in cells):
+            return np.empty(0), cells
+        column = cells
+    numbers = np.array(column, dtype=np.float64)
+    return numbers[~np.isnan(numbers)], []
