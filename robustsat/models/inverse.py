@@ -3,7 +3,7 @@
 import numpy as np
 
 from robustsat.arrays import Floats, last_float_where
-from robustsat.models.rules import Link, Mean
+from robustsat.models.rules import Link
 
 _NEIGHBOURS = 3  # on each side of a guess
 
@@ -11,12 +11,12 @@ _NEIGHBOURS = 3  # on each side of a guess
 def last_low_sums(link: Link, dtype: np.dtype, is_low: np.ufunc, limits: Floats) -> Floats:
     """For each limit, the greatest finite sum with `is_low(its output, limit)`, or else -inf.
 
-    Bisection takes 64 rounds even for one row, so a mean first tries the floats around its inverse.
+    Bisection takes 64 rounds even for one row, so a line first tries the floats around its inverse.
     """
     sums = np.full(len(limits), np.nan)
-    with np.errstate(over="ignore", under="ignore"):
-        if isinstance(link, Mean):
-            tried = _neighbours((limits * link.divisor).astype(dtype))
+    with np.errstate(all="ignore"):
+        if (line := link.line()) is not None:
+            tried = _neighbours(((limits - line.bias) / line.slope).astype(dtype))
             lows = is_low(link.apply(tried.reshape(-1, 1)).reshape(tried.shape), limits).sum(axis=0)
             last = tried[lows - 1, np.arange(len(limits))]
             is_enclosed = (lows > 0) & (lows < len(tried)) & np.isfinite(last)
@@ -28,10 +28,9 @@ def last_low_sums(link: Link, dtype: np.dtype, is_low: np.ufunc, limits: Floats)
 
 def _neighbours(guesses: Floats) -> Floats:
     """Rising rows of consecutive floats."""
-    rows, up = [guesses], guesses.dtype.type(np.inf)
-    for _ in range(_NEIGHBOURS):
-        rows = [np.nextafter(rows[0], -up), *rows, np.nextafter(rows[-1], up)]
-    return np.array(rows)
+    towards = np.full((2 * _NEIGHBOURS + 1, len(guesses)), np.inf, guesses.dtype)
+    towards[0] = guesses - _NEIGHBOURS * np.spacing(abs(guesses))
+    return np.nextafter.accumulate(towards)
 
 
 def _by_bisection(link: Link, dtype: np.dtype, is_low: np.ufunc, limits: Floats) -> Floats:

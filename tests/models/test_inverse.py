@@ -7,6 +7,7 @@ from robustsat.models import rules
 from robustsat.models.inverse import last_low_sums
 
 LINKS = [rules.Mean(), rules.Mean(7.0), rules.Mean(200.0), rules.SignedSquare(3.0)]
+LINKS += [rules.Affine(0.3, -2.5), rules.Negated(rules.Mean(7.0))]
 
 
 @pytest.mark.parametrize("link", LINKS, ids=str)
