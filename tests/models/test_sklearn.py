@@ -98,6 +98,16 @@ def test_other_models_are_refused_by_name(model, message):
         rs.load(clone(model).fit(X, y))
 
 
+@pytest.mark.parametrize("method", ["score_samples", "_compute_score_samples"])
+def test_an_override_of_what_predict_calls_is_refused(method):
+    def same(self, *given):
+        return getattr(ensemble.IsolationForest, method)(self, *given)
+
+    model = type("Own", (ensemble.IsolationForest,), {method: same})(n_estimators=2).fit(X)
+    with pytest.raises(rs.UnsupportedModel, match=f"overrides IsolationForest.{method}"):
+        rs.load(model)
+
+
 def test_other_objects_are_refused():
     patched = clone(FOREST).fit(X, y)
     patched.predict_proba = print
