@@ -107,6 +107,27 @@ def test_every_combination_is_read_exactly(options, tmp_path):
         np.testing.assert_array_equal(form.predict(X), source.predict(X).ravel())
 
 
+@pytest.mark.parametrize(
+    ("part", "change", "message"),
+    [
+        ("split", {"split_index": 10**6}, "split_index"),
+        ("ctr", {"ctr_type": "FeatureFreq"}, "differs from its identifier"),
+        ("table", {"hash_stride": 10**12}, "hash_stride"),
+    ],
+)
+def test_a_file_that_contradicts_itself_is_refused(model, part, change, message, tmp_path):
+    document = document_of(model, tmp_path)
+    parts = {
+        "split": document["oblivious_trees"][0]["splits"],
+        "ctr": document["features_info"]["ctrs"],
+        "table": [*document["ctr_data"].values()],
+    }
+    parts[part][0].update(change)
+    (tmp_path / "model.json").write_text(json.dumps(document))
+    with pytest.raises(rs.InputError, match=message):
+        rs.load(tmp_path / "model.json")
+
+
 def test_the_models_above_hold_every_kind_of_element_and_ctr(tmp_path):
     source = fit(0, simple_ctr=EVERY_CTR, combinations_ctr=EVERY_CTR)
     ctrs = document_of(source, tmp_path)["features_info"]["ctrs"]

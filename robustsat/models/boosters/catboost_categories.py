@@ -33,6 +33,26 @@ CTR_KEYS = Keys(
 )
 
 
+def numbered_splits(info: Json) -> list[tuple[Json, Json]]:
+    """By `split_index`: the entries that define each split, and the feature that it reads."""
+    numeric = [
+        ({"split_type": "FloatFeature", "float_feature_index": place, "border": border}, feature)
+        for place, feature in enumerate(info.get("float_features", ()))
+        for border in feature["borders"] or ()
+    ]
+    one_hot = [
+        ({"split_type": "OneHotFeature", "cat_feature_index": place, "value": value}, feature)
+        for place, feature in enumerate(info.get("categorical_features", ()))
+        for value in feature.get("values", ())
+    ]
+    ctrs = [
+        ({"split_type": "OnlineCtr", "border": border}, ctr)
+        for ctr in info.get("ctrs", ())
+        for border in ctr["borders"]
+    ]
+    return numeric + one_hot + ctrs
+
+
 class _CtrTable(NamedTuple):
     """What training counted for each combination of values that it saw."""
 
@@ -44,12 +64,17 @@ class _CtrTable(NamedTuple):
     @classmethod
     def of(cls, identifier: str, stored: Json) -> _CtrTable:
         stride, cells = stored["hash_stride"], stored["hash_map"]
+        if not 1 < stride <= len(cells) or len(cells) % stride:
+            raise InputError(f"got hash_stride {stride!r:.30} for a table of {len(cells)} entries")
         keys = np.array([int(key) for key in cells[::stride]], np.uint64)
         counts = np.column_stack([numbers(cells[k::stride], "counts") for k in range(1, stride)])
         kept = keys != _EMPTY_KEY
         counts = np.vstack([counts[kept], np.zeros(stride - 1)])
         elements = json.loads(identifier)["identifier"]
-        return cls(elements, keys[kept], counts, stored["counter_denominator"])
+        (denominator,) = numbers([stored["counter_denominator"]], "a denominator", whole=True)
+        if max(np.abs(counts[:, -1]).max(), abs(denominator)) >= 2**31:
+            raise InputError("got a CTR's count of 2**31 or more; expected less")
+        return cls(elements, keys[kept], counts, int(denominator))
 
     @property
     def counted(self) -> list[int]:
@@ -89,7 +114,11 @@ class CategoricalSplits:
         _TABLE_KEYS.check(stored.values(), "CatBoost's ctr_data")
         self._number, self._features = number, info["categorical_features"]
         self._tables = {name: _CtrTable.of(name, table) for name, table in stored.items()}
-        self._hashes = [np.unique(np.array(f.get("values", []), int)) for f in self._features]
+        self._hashes = [
+            np.unique(numbers(f.get("values", []), "hashes", whole=True)) for f in self._features
+        ]
+        for ctr in info.get("ctrs", ()):
+            _check_identifier(ctr)
         self._find_hashes()
         self._sort_hashes(info.get("ctrs", ()))
         self.categories = {
@@ -102,11 +131,7 @@ class CategoricalSplits:
             for known in self.categories.values()
         ]
         self._rows = {name: self._rows_of(table) for name, table in self._tables.items()}
-        # Splits are numbered through all borders of numbers, one-hot values and borders of CTRs.
-        first = sum(len(feature["borders"] or ()) for feature in info.get("float_features", ()))
-        first += sum(len(feature.get("values", ())) for feature in self._features)
-        borders = ((ctr, border) for ctr in info.get("ctrs", ()) for border in ctr["borders"])
-        self._ctr_splits = dict(enumerate(borders, first))
+        self._numbered = numbered_splits(info)
         self.diagrams = Diagrams()
 
     def diagram(self, split: Json) -> int:
@@ -114,15 +139,9 @@ class CategoricalSplits:
         if split["split_type"] == "FloatFeature":
             return self.diagrams.add([self._number(split)], np.array([[1]]))
         if split["split_type"] == "OneHotFeature":
-            index = split["cat_feature_index"]
-            if not len(named := np.argwhere(self._hashes[index] == split["value"])):
-                raise InputError(
-                    f"got a split on the hash {split['value']!r:.30}, which is unlisted"
-                )
+            named = np.argwhere(self._hashes[index := split["cat_feature_index"]] == split["value"])
             return self.diagrams.add([self._variable(index)], named)
-        ctr, border = self._ctr_splits[split["split_index"]]
-        if border != split["border"]:
-            raise InputError(f"got a CTR's split at {split['border']!r:.30}; expected {border}")
+        ctr, border = self._numbered[split["split_index"]][1], split["border"]
         statistic = self._tables[ctr["identifier"]].statistic(ctr)
         is_above = statistic > parsed_float32(numbers([border], "borders"))
         variables, rows, keys = self._rows[ctr["identifier"]]
@@ -192,6 +211,16 @@ class CategoricalSplits:
             )
         order = np.lexsort(rows.T[::-1])
         return variables, rows[order], keys[order]
+
+
+def _check_identifier(ctr: Json) -> None:
+    """CatBoost finds a CTR's table by its elements and its type, which the identifier repeats."""
+    named = json.loads(ctr["identifier"])
+    stated = named["type"], named["identifier"]
+    if stated != (ctr["ctr_type"], ctr["elements"]):
+        raise InputError(f"got a CTR that differs from its identifier {ctr['identifier']:.200}")
+    if (border := ctr["target_border_idx"]) < 0:
+        raise InputError(f"got the target_border_idx {border}; expected 0 or more")
 
 
 def _check_exported(document: Json, options: Json | None) -> None:

@@ -11,7 +11,11 @@ import numpy as np
 from robustsat.arrays import Bools, Floats, Ints
 from robustsat.errors import InputError, UnsupportedModel, abbreviate
 from robustsat.models import rules
-from robustsat.models.boosters.catboost_categories import CTR_KEYS, CategoricalSplits
+from robustsat.models.boosters.catboost_categories import (
+    CTR_KEYS,
+    CategoricalSplits,
+    numbered_splits,
+)
 from robustsat.models.boosters.common import (
     checked_count,
     checked_names,
@@ -154,6 +158,8 @@ def _read_columns(features: list[Json]) -> Columns:
 
 def _read_trees(document: Json, width: int) -> tuple[Nodes, list[int], Splits, Ints]:
     """Nodes and sizes, then the splits and each node's. Only `_expand` reads categories."""
+    if not isinstance(document.get("oblivious_trees", document.get("trees")), list):
+        raise InputError("got no list of trees; expected one as oblivious_trees or trees")
     if "oblivious_trees" in document:
         splits, split_of, left, leaves, sizes = _unfold(document["oblivious_trees"], width)
     else:
@@ -168,6 +174,9 @@ def _read_trees(document: Json, width: int) -> tuple[Nodes, list[int], Splits, I
     features = info.get("float_features", [])
     if unknown := {column["nan_value_treatment"] for column in features} - _NAN_TREATMENTS:
         raise UnsupportedModel(f"got the unknown nan_value_treatment {abbreviate(unknown):.60}")
+    if not all(isinstance(column["has_nans"], bool) for column in features):
+        raise InputError("got a has_nans that is not a Boolean; expected true or false")
+    _check_numbering(info, splits)
     padding = {"float_feature_index": LEAF, "border": 0}
     numeric = [split if split["split_type"] == "FloatFeature" else padding for split in splits]
     # A leaf's entry in split_of is LEAF, which picks the padding.
@@ -178,6 +187,21 @@ def _read_trees(document: Json, width: int) -> tuple[Nodes, list[int], Splits, I
     right = np.where(is_leaf, LEAF, left + 1)
     nodes = Nodes(feature[split_of], cuts[split_of], left, right, nan_left[split_of], values)
     return nodes, sizes, splits, split_of
+
+
+def _check_numbering(info: Json, splits: Splits) -> None:
+    """A split is spelled out and also numbered, and CatBoost reads only the number."""
+    for kind in _KINDS:
+        if any(each["feature_index"] != place for place, each in enumerate(info.get(kind, ()))):
+            raise InputError(f"got {kind} out of order; expected each at its feature_index")
+    places = [[each["flat_feature_index"] for each in info.get(kind, ())] for kind in _KINDS]
+    if any(each != sorted(each) for each in places):
+        raise InputError("got features out of order; expected a rising flat_feature_index")
+    listed = numbered_splits(info)
+    for split in splits:
+        number = split["split_index"]
+        if not (0 <= number < len(listed) and listed[number][0].items() <= split.items()):
+            raise InputError(f"got the split {split!r:.200}; expected the one at its split_index")
 
 
 def _cuts(splits: Splits, features: list[Json]) -> tuple[Ints, Floats, Bools]:
@@ -248,7 +272,7 @@ def _flatten(trees: list[Json], width: int) -> tuple[Splits, Ints, Ints, list[fl
     for tree in trees:
         queue = [tree]
         for node in queue:
-            if "split" in node:
+            if "value" not in node:
                 split_of.append(len(splits))
                 left.append(len(queue))
                 splits.append(node["split"])
