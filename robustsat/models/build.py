@@ -15,6 +15,7 @@ from robustsat.errors import InputError, LimitExceeded
 from robustsat.models.trees import LEAF, Trees
 
 MAX_NODES = 2**31 - 1
+LAST_WHOLE = 2.0**53  # an integer input ends where float64 stops holding every one
 
 
 def cast_limit(kind: Any) -> float:
@@ -73,6 +74,12 @@ def build_concatenated(nodes: Nodes, sizes: ArrayLike, n_features: int) -> tuple
     return trees, np.ascontiguousarray(values)
 
 
+def lone_leaves(values: Floats) -> Nodes:
+    """A tree of one leaf for each row of `values`."""
+    none, count = np.full(len(values), LEAF), len(values)
+    return Nodes(none, np.zeros(count), none, none, np.zeros(count, bool), values)
+
+
 def float32_cuts(thresholds: ArrayLike, strict: bool = False) -> Floats:
     """The largest float64 z with `float32(z) <= threshold`, or with `<` if strict.
 
@@ -95,6 +102,16 @@ def cast_cuts(thresholds: ArrayLike, kind: np.dtype, strict: bool = False) -> Fl
         rounds_left = goes_left(middle.astype(kind), given)
         cuts = np.where(rounds_left, middle, np.nextafter(middle, -np.inf))
     return np.where(nearest == across, given, cuts)  # past an infinity, all inputs go one way
+
+
+def truncation_cuts(cuts: Floats) -> Floats:
+    """The largest float64 z with `trunc(z) <= cut`, as after a cast to an integer.
+
+    >>> truncation_cuts(np.array([-1.5, 2.5])).tolist()
+    [-2.0, 2.9999999999999996]
+    """
+    whole = np.floor(cuts.clip(-2 * LAST_WHOLE, 2 * LAST_WHOLE))
+    return np.where(whole < 0, whole, np.maximum(whole, np.nextafter(whole + 1, 0)))
 
 
 def category_cuts(goes_left: ArrayLike) -> Floats:

@@ -68,9 +68,8 @@ class TreeFile(NamedTuple):
 
     def classes(self) -> np.ndarray:
         labels: Any = self.document.get("classes")
-        if not _is_list_of(labels, str, int, float, bool) or not 0 < len(set(labels)) == len(
-            labels
-        ):
+        are_plain = _is_list_of(labels, str, int, float, bool)
+        if not (are_plain and 0 < len(set(labels)) == len(labels)):
             raise self.malformed("classes", "a list of distinct labels of one type")
         if isinstance(labels[0], float) and not np.isfinite(labels).all():
             raise self.malformed("classes", "finite labels")

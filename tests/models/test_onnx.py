@@ -1,6 +1,7 @@
 """ONNX graphs against onnxruntime, which the tests run through a session of their own."""
 
 import pickle
+from itertools import pairwise
 
 import numpy as np
 import onnx
@@ -134,6 +135,42 @@ def test_a_column_that_is_tested_for_equality_holds_categories(mode):
         rs.load(proto).predict([[1.5]])
 
 
+def test_a_category_may_become_a_code_that_no_split_names():
+    proto = graph(regressor(tree=splits("EQ", (0.0, 1.0)), target_weights=[0.0, 0.0, 5.0]))
+    assert rs.certify(proto, [1], rs.Hamming(1), tolerance=1).verdict == "vulnerable"
+
+
+def test_an_encoded_number_may_become_an_unseen_one():
+    encoder = step("OneHotEncoder", domain=ML, cats_int64s=[1])[0]
+    flatten = helper.make_node("Flatten", ["Z"], ["W"])
+    proto = graph(encoder, flatten, regressor("W", target_weights=[5.0, 0.0, 0.0]))
+    assert rs.certify(proto, [1], rs.Hamming(1), tolerance=1).verdict == "vulnerable"
+
+
+def two_equalities(classes, nan=0):
+    """Codes 1 and 2 each lead to a split at 0.5 on the second column, whose leaves vote."""
+    side = ["BRANCH_EQ", "BRANCH_LEQ", "LEAF", "LEAF"]
+    node = helper.make_node(
+        "TreeEnsembleClassifier", ["X"], ["L", "P"], domain=ML, nodes_treeids=[0] * 9,
+        nodes_nodeids=range(9), nodes_featureids=[0, 1, 0, 0] * 2 + [0],
+        nodes_modes=[*side, *side, "LEAF"], nodes_values=[1.0, 0.5, 0, 0, 2, 0.5, 0, 0, 0],
+        nodes_truenodeids=[1, 2, 0, 0, 5, 6, 0, 0, 0],
+        nodes_falsenodeids=[4, 3, 0, 0, 8, 7, 0, 0, 0],
+        nodes_missing_value_tracks_true=[0, nan] + [0] * 7, classlabels_int64s=[0, 1, 2],
+        class_treeids=[0] * 5, class_nodeids=[2, 3, 6, 7, 8], class_ids=[*classes, 2],
+        class_weights=[1.0] * 5, base_values=[0.0] * 3,
+    )  # fmt: skip
+    return graph(node, shape=(None, 2), outputs=[("L", INT64), ("P", FLOAT)])
+
+
+def test_tests_that_onnxruntime_merges():
+    rows = np.array([[code, x] for code in range(3) for x in (0, 1, np.nan)])
+    assert_same(two_equalities([0, 1, 0, 1]), rows)
+    for garbled in (two_equalities([0, 1, 1, 0]), two_equalities([0, 1, 0, 1], nan=1)):
+        with pytest.raises(rs.UnsupportedModel, match="takes for one"):
+            rs.load(garbled)
+
+
 @pytest.mark.parametrize("transform", ["NONE", "LOGISTIC"])
 @pytest.mark.parametrize("base", [[], [-0.3], [0.01, -0.3]])
 @pytest.mark.parametrize("last", [0.5, -0.5])
@@ -210,6 +247,9 @@ REFUSED = {
     "type FLOAT16": graph(regressor(), kind=10),
     "stated width": graph(regressor(), shape=(None, None)),
     "0 tree ensembles": graph(helper.make_node("Identity", ["X"], ["Y"])),
+    "negative index": graph(*step("ArrayFeatureExtractor", "c", domain=ML), c=np.int64([-1])),
+    "without a weight": graph(regressor(target_nodeids=[1, 3, 2])),
+    "never reached": graph(regressor(nodes_modes=["LEAF"] * 5, target_nodeids=[0, 3, 4])),
     "external data": with_external_data(),
 }
 
@@ -218,6 +258,15 @@ REFUSED = {
 def test_refusals_name_their_cause(reason):
     with pytest.raises(rs.UnsupportedModel, match=reason):
         rs.load(REFUSED[reason])
+
+
+def test_a_small_graph_cannot_ask_for_much_memory():
+    names = [*(f"T{k}" for k in range(2100)), "Z"]
+    steps = [helper.make_node("Add", [a, "c"], [b]) for a, b in pairwise(["X", *names])]
+    long = graph(*steps, regressor("Z"), c=np.float32([1]))
+    for proto in (long, *(graph(regressor(), shape=s) for s in [(2**40, 1), (None, 10**6)])):
+        with pytest.raises(rs.LimitExceeded):
+            rs.load(proto)
 
 
 def test_a_session_is_refused_with_advice():

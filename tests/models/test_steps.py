@@ -4,6 +4,7 @@ import category_encoders as ce
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
@@ -110,6 +111,18 @@ def test_irregular_floats_become_cells(function):
     assert_crossings_are_complete(curve, function, centres, lambda z: around * np.spacing(z))
 
 
+def test_a_few_falls_far_from_the_crossing_become_cells():
+    """Where a curve levels off, one result has thousands of inputs."""
+    odd = np.float32([1.3, 1.3001, 1.7003])
+
+    def stairs(z):
+        return np.float32(1000) + z / 1000 - np.isin(z, odd) * np.float32(2e-4)
+
+    curve = StepCurve(FunctionTransformer(stairs), function_shape(np.exp), 4, 0)
+    centres, around = odd - np.float32(0.1), np.arange(-(2**20), 2**20) * 2.0**-23
+    assert assert_crossings_are_complete(curve, stairs, centres, lambda _: around) > 0
+
+
 @pytest.mark.parametrize("width", [1, 1e-6])
 def test_irregular_runs_of_floats_become_cells(width):
     """Near zero, a million inputs share a rank, and the normal quantile is irregular in ranks."""
@@ -144,6 +157,16 @@ def test_a_ball_ends_where_predict_raises():
         rs.load(model).predict(-X)
 
 
+def test_an_imputer_does_not_hide_the_codes_that_a_booster_leaves_out():
+    """The booster names only code 1, so 0 stands for the others. The imputer turns 0 into 1."""
+    X = np.repeat([[1.0], [2], [3], [4]], 30, axis=0)
+    imputer = SimpleImputer(missing_values=0, strategy="constant", fill_value=1)
+    booster = LGBMClassifier(n_estimators=3, learning_rate=1, verbose=-1, max_cat_to_onehot=9)
+    model = make_pipeline(imputer, booster)
+    model.fit(X, X[:, 0] == 1, lgbmclassifier__categorical_feature=[0])
+    assert rs.certify(model, [1], rs.Hamming(1)).verdict == "vulnerable"
+
+
 ENCODERS = (
     "BackwardDifference BaseN Binary CatBoost Count Gray Helmert JamesStein LeaveOneOut "
     "MEstimate OneHot Ordinal Polynomial Quantile RankHot Sum Target WOE"
@@ -174,6 +197,9 @@ def test_a_target_encoder_has_a_column_for_each_class():
     assert_agrees(make_pipeline(columns, DecisionTreeClassifier()).fit(X, targets(rng, X, 3)), X)
 
 
+IN_PLACE = StandardScaler(copy=False)
+
+
 def ratio(X):
     return X[:, :1] / (1 + X[:, 1:2])
 
@@ -188,6 +214,8 @@ def ratio(X):
         (PolynomialFeatures(), "PolynomialFeatures: it multiplies"),
         (FunctionTransformer(ratio), "its function ratio may fall, or combine"),
         (make_union(Binarizer(copy=False), "passthrough"), "FeatureUnion: .*copy=True"),
+        (make_union(make_column_transformer((IN_PLACE, slice(2))), "passthrough"), "copy=True"),
+        (make_column_transformer((IN_PLACE, slice(2)), ("passthrough", [0])), "copy=True"),
         (ce.HashingEncoder(cols=[0, 1, 2, 3], max_process=1), "HashingEncoder: it reads the parts"),
         (ce.OrdinalEncoder(cols=[0], mapping=[{"col": 0, "mapping": {0.1: 0.5}}]), "whole codes"),
     ],

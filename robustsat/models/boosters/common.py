@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
@@ -12,11 +12,10 @@ import numpy as np
 
 from robustsat.arrays import Bools, Floats, Ints
 from robustsat.errors import InputError, LimitExceeded, abbreviate
-from robustsat.models.build import Nodes
+from robustsat.models.build import Nodes, lone_leaves
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.live import LiveModel
 from robustsat.models.rules import Link, Rule, Threshold
-from robustsat.models.trees import LEAF
 from robustsat.spec.categories import Categories
 
 Predictor = Callable[[Any], Any]
@@ -79,16 +78,19 @@ def hole_cuts(
 
 def with_last_leaves(nodes: Nodes, values: Floats) -> Nodes:
     """One more tree, a lone leaf, for each row of `values`: a constant that is added last."""
-    none, count = np.full(len(values), LEAF), len(values)
-    leaves = (none, np.zeros(count), none, none, np.zeros(count, bool), values)
+    leaves = lone_leaves(values)[:-1]
     return Nodes._make([*map(np.concatenate, zip(nodes[:-1], leaves, strict=True)), nodes.cuts])
 
 
 def coded_categories(mentioned: Iterable[int]) -> Categories:
     """A column of bare codes: those that the model mentions, and one that stands for the rest."""
     codes = set(mentioned)
-    codes.add(min(set(range(len(codes) + 1)) - codes))
+    codes.add(unlisted_code(codes))
     return Categories(tuple(sorted(codes)), allows_unseen=True, whole_numbers=True)
+
+
+def unlisted_code(listed: Collection[Any]) -> int:
+    return min(set(range(len(listed) + 1)).difference(listed))
 
 
 def named_categories(names: Sequence[Any], allows_unseen: bool) -> Categories:

@@ -171,9 +171,8 @@ def rule_of(
     if not classifier:
         return link, None
     # LGBMClassifier asks whether p > 1 - p, which is whether p > 0.5.
-    return rules.threshold_above(0.5, link, "float64"), link if isinstance(
-        link, rules.Sigmoid
-    ) else None
+    rule = rules.threshold_above(0.5, link, "float64")
+    return rule, link if isinstance(link, rules.Sigmoid) else None
 
 
 def _joined(trees: list[Fields], key: str, counts: Ints, dtype: type) -> np.ndarray:

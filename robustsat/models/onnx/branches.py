@@ -85,6 +85,49 @@ def unfold(branches: Branches) -> Unfolded:
     return Unfolded(origin[order], children[order, 0], children[order, 1], sizes)
 
 
+def check_rebuilding(operator: Operator, branches: Branches, weights: Weights, nodes: Ints) -> None:
+    """Refuse what onnxruntime garbles as it rebuilds the trees. `nodes` are the reachable ones."""
+    counts = np.bincount(weights.node, minlength=len(branches.mode))
+    counts = counts[nodes[branches.mode[nodes] == END]]
+    if not counts.all():
+        raise operator.refusal("has a leaf without a weight")
+    is_dropped = not np.isin(weights.node, nodes).all()
+    if branches.members:
+        if (counts > 1).any():  # it tells leaves apart by their first weight alone
+            raise operator.refusal("tests for equality, and has several weights in a leaf")
+        is_merged, differs = _merges(branches, weights, nodes)
+        if (is_merged & differs).any():
+            raise operator.refusal("has two tests for equality that onnxruntime takes for one")
+        is_dropped |= bool(is_merged.any())
+    if is_dropped and branches.mode[0] == END:  # the first node gets the weights of those it drops
+        raise operator.refusal("starts with a lone leaf, and has leaves that are never reached")
+
+
+def _merges(branches: Branches, weights: Weights, nodes: Ints) -> tuple[Bools, Bools]:
+    """For tests for equality in a row: whether their true sides look alike, and yet differ.
+
+    onnxruntime compares neither the classes of leaves nor the ways of NaN.
+    """
+    _, mode, feature, value, if_true, if_false, nan_is_true, _ = branches
+    is_leaf, is_set = mode == END, np.isin(mode, (EQ, MEMBER))
+    weight, target = np.zeros((2, len(mode)))
+    weight[weights.node], target[weights.node] = weights.value, weights.target
+    value = np.where(is_leaf, weight, np.where(is_set, 0, value))
+    seen = np.column_stack([np.where(is_set, EQ, mode), feature * ~is_leaf, value])
+    unseen = np.where(is_leaf, target, nan_is_true)
+    tests = nodes[is_set[nodes]]
+    tests = tests[is_set[if_false[tests]] & (feature[if_false[tests]] == feature[tests])]
+    owners, pairs = np.arange(len(tests)), if_true[np.array([tests, if_false[tests]])]
+    looks_alike, differs = np.ones(len(tests), bool), np.zeros(len(tests), bool)
+    while len(owners):
+        looks_alike[owners[(seen[pairs[0]] != seen[pairs[1]]).any(axis=1)]] = False
+        differs[owners[unseen[pairs[0]] != unseen[pairs[1]]]] = True
+        go_on = looks_alike[owners] & ~is_leaf[pairs[0]]
+        owners, pairs = np.tile(owners[go_on], 2), pairs[:, go_on]
+        pairs = np.hstack([if_true[pairs], if_false[pairs]])
+    return looks_alike, differs
+
+
 def _from_nodes(operator: Operator) -> tuple[Branches, Weights]:
     """The older operators name a node by its tree and its number, and list leaves among them."""
     given = operator.attributes

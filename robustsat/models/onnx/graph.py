@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from robustsat.errors import InputError, UnsupportedModel, abbreviate, require
+from robustsat.errors import InputError, LimitExceeded, UnsupportedModel, abbreviate, require
 
 onnx = require("onnx", "onnx")
 
 ML = "ai.onnx.ml"
+MAX_BATCH_CELLS = 10_000_000  # in an input that fixes its number of rows
 _LAST_ML_OPSET = 5
 _SPLITS = "nodes_featureids nodes_modes nodes_truenodeids nodes_falsenodeids nodes_hitrates "
 _SPLITS += "nodes_missing_value_tracks_true post_transform"
@@ -144,6 +146,11 @@ def _input(value: Any) -> GraphInput:
         raise UnsupportedModel(
             f"cannot verify this ONNX model: its {owner} is not a table of a stated width; "
             "export it with a shape such as [None, 4]"
+        )
+    if sizes[0] > 1 and math.prod(sizes) > MAX_BATCH_CELLS:
+        raise LimitExceeded(
+            f"got the shape {sizes} for the ONNX {owner}; the limit is {MAX_BATCH_CELLS:,} "
+            "numbers: export it with None for the number of rows"
         )
     kind = kind_of(tensor.elem_type, owner)
     return GraphInput(value.name, kind, tuple(sizes[1:]), max(sizes[0], 0))

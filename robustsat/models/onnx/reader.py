@@ -11,17 +11,17 @@ import numpy as np
 
 from robustsat.arrays import Floats
 from robustsat.errors import Error, InputError
-from robustsat.models.build import Nodes, build_concatenated
+from robustsat.models.build import build_concatenated, lone_leaves
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.live import LiveModel
-from robustsat.models.onnx.branches import read_branches, unfold
+from robustsat.models.onnx.branches import check_rebuilding, read_branches, unfold
 from robustsat.models.onnx.graph import OnnxGraph, Operator, kind_of, onnx, parse, refusal
 from robustsat.models.onnx.scores import Leaves
 from robustsat.models.onnx.splits import RawSplits
 from robustsat.models.onnx.strands import Preprocessing
 from robustsat.models.origin import unsupported
 from robustsat.models.probe import probe
-from robustsat.models.trees import LEAF, join_trees
+from robustsat.models.trees import join_trees
 
 _WIDENING = ("float32", "float64", 0)  # the one cast that may follow a regressor
 
@@ -100,6 +100,7 @@ def _read_trees(operator: Operator, front: Preprocessing) -> tuple[Ensemble, dic
         raise operator.refusal("takes a tensor that is not a table")
     branches, weights = read_branches(operator, rows.kind)
     unfolded = unfold(branches)
+    check_rebuilding(operator, branches, weights, unfolded.origin)
     scoring = Leaves(operator, branches, weights, unfolded).scoring()
     splits = RawSplits(operator, front, branches)
     nodes = splits.nodes(unfolded, scoring.values)
@@ -121,9 +122,7 @@ def _read_trees(operator: Operator, front: Preprocessing) -> tuple[Ensemble, dic
 def _ending_with(model: Ensemble, last: Floats) -> Ensemble:
     """Trees of one leaf add the base after all the others."""
     leaves = last.reshape(-1, model.values.shape[1])
-    zeros, ends = np.zeros(len(leaves), int), np.full(len(leaves), LEAF)
-    nodes = Nodes(zeros, np.zeros(len(leaves)), ends, ends, zeros != 0, leaves)
-    trees, values = build_concatenated(nodes, zeros + 1, 0)
+    trees, values = build_concatenated(lone_leaves(leaves), np.ones(len(leaves), int), 0)
     return replace(
         model,
         trees=join_trees(model.trees, trees),

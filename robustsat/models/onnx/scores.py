@@ -18,6 +18,7 @@ from robustsat.models.onnx.branches import END, Branches, Unfolded, Weights
 from robustsat.models.onnx.graph import Operator
 from robustsat.models.rules import FirstMaximum, Line, Link, Mean, Rule, threshold_above
 
+_MOST_PADDED = 100_000_000  # weights, once every node has one for each class
 # In the order of TreeEnsemble's numbers for them.
 _AGGREGATES = ("AVERAGE", "SUM", "MIN", "MAX")
 _TRANSFORMS = ("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT")
@@ -68,7 +69,7 @@ class Leaves:
 
     def __init__(self, op: Operator, branches: Branches, weights: Weights, trees: Unfolded) -> None:
         self._operator, self._weights, self._trees = op, weights, trees
-        self._has_sets, self._count = bool(branches.members), len(branches.mode)
+        self._count = len(branches.mode)
         self._is_leaf = branches.mode[trees.origin] == END
         self._roots = trees.sizes.cumsum() - trees.sizes
         self._precision = weights.value.dtype.name
@@ -99,9 +100,6 @@ class Leaves:
             raise InputError(f"got a weight or a base for another sum; expected 0 to {count - 1}")
         if len(np.unique(node * count + target)) < len(node):
             raise self._operator.refusal("has a leaf that adds to one sum twice")
-        if self._has_sets and len(np.unique(node)) < len(node):
-            # Where it merges tests, onnxruntime tells leaves apart by their first weight alone.
-            raise self._operator.refusal("tests for equality, and has several weights in a leaf")
 
     def _regressor(self) -> Scoring:
         aggregate = self._choice("aggregate_function", _AGGREGATES, "SUM")
@@ -110,8 +108,6 @@ class Leaves:
                 f"has aggregate_function={aggregate:.20} and post_transform={self._transform:.20}"
                 ", and not SUM or AVERAGE with NONE"
             )
-        if not self._weighted(0).all():
-            raise self._operator.refusal("has a leaf without a weight")
         rule = ShiftedMean(
             float(self._base.sum()),
             self._precision if self._operator.name == "TreeEnsemble" else "float32",
@@ -161,6 +157,11 @@ class Leaves:
         if len(np.unique(node)) == len(node) and (fed == output.repeat(np.diff(firsts))).all():
             values = self._by_node(node, value)[:, None]
             return Scoring(values, output.astype(np.int32), FirstMaximum(), labels, last=base)
+        if len(self._is_leaf) * count > max(_MOST_PADDED, 4 * len(node)):
+            raise LimitExceeded(
+                f"got {len(self._is_leaf):,} nodes that each leave out most of {count} classes; "
+                f"the limit of their product is {_MOST_PADDED:,}"
+            )
         values = np.hstack([self._column(k) for k in range(count)])
         is_mean = self._transform == "NONE" and base is None and self._precision == "float32"
         link = Mean() if is_mean and 0 <= values.min() <= values.max() <= 1 else None

@@ -10,15 +10,14 @@ import numpy as np
 
 from robustsat.arrays import FLOAT64_MAX, Bools, Floats, Ints
 from robustsat.errors import InputError
-from robustsat.models.build import FLOAT32_LIMIT, Nodes, category_cuts
+from robustsat.models.boosters.common import coded_categories
+from robustsat.models.build import FLOAT32_LIMIT, LAST_WHOLE, Nodes, category_cuts, truncation_cuts
 from robustsat.models.onnx.branches import END, EQ, GT, GTE, LT, NEQ, Branches, Unfolded
 from robustsat.models.onnx.graph import Operator
 from robustsat.models.onnx.strands import Preprocessing, Strand, codes
-from robustsat.models.pipelines.scalings import Scalings
+from robustsat.models.pipelines.scalings import Scalings, distinct_cuts
 from robustsat.spec.categories import Categories
 from robustsat.spec.columns import Columns
-
-_LAST_WHOLE = 2.0**53  # an integer input ends where float64 stops holding every one
 
 
 class RawSplits:
@@ -81,20 +80,16 @@ class RawSplits:
 
     def _pull_back(self, strands: Ints, cuts: Floats) -> Floats:
         """The last raw numbers whose strands are at most the cuts."""
-        pairs = strands.astype(np.complex128)  # a pair that NumPy sorts quickly
-        pairs.imag = cuts
-        distinct, inverse = np.unique(pairs, return_inverse=True)
-        raw = self._chains.pull_back(distinct.real.astype(int), distinct.imag)[inverse]
+        which, distinct, inverse = distinct_cuts(strands, cuts)
+        raw = self._chains.pull_back(which, distinct)[inverse]
         raw[raw == FLOAT64_MAX] = np.inf
-        whole = np.floor(raw.clip(-2 * _LAST_WHOLE, _LAST_WHOLE))  # a cast truncates towards zero
-        whole = np.where(whole < 0, whole, np.maximum(whole, np.nextafter(whole + 1, 0)))
-        return np.where(self._is_whole[self._source[strands]], whole, raw)
+        return np.where(self._is_whole[self._source[strands]], truncation_cuts(raw), raw)
 
     def _columns(self) -> Columns:
         """Numbers end where they would overflow on their way to the trees."""
         kinds, categories = np.array(self._front.kinds), self._categories()
         columns = Columns.numeric(len(kinds), allows_nan=True, categories=categories)
-        for kind, limit in (("int64", _LAST_WHOLE), ("float32", FLOAT32_LIMIT)):
+        for kind, limit in (("int64", LAST_WHOLE), ("float32", FLOAT32_LIMIT)):
             columns.lower[kinds == kind], columns.upper[kinds == kind] = -limit, limit
         numeric = np.flatnonzero(~np.isin(self._source, list(categories)))
         end = np.full(len(numeric), FLOAT64_MAX)
@@ -123,14 +118,14 @@ class RawSplits:
         measured = {self._source[s] for s in ordered if self._strands[s].lookup is None}
         if mixed := measured & (vocabularies.keys() - front.vocabularies.keys()):
             raise self._operator.refusal(f"tests column {min(mixed)} for both order and equality")
-        texts = [column for column, kind in enumerate(front.kinds) if kind == "string"]
+        texts = {column for column, kind in enumerate(front.kinds) if kind == "string"}
         categories = dict.fromkeys(texts, Categories(("",), allows_unseen=True, ignored=True))
         for column, each in vocabularies.items():
             required = [set(keys) for keys, is_strict in each if is_strict]
-            listed = sorted({key for keys, _ in each for key in keys})
-            categories[column] = Categories(
-                tuple(key for key in listed if all(key in keys for keys in required)),
-                allows_unseen=not required and column not in measured,
-                whole_numbers=front.kinds[column] != "string",
-            )
+            listed = {key for keys, _ in each for key in keys}.intersection(*required)
+            is_open, is_text = not required and column not in measured, column in texts
+            if is_open and not is_text:
+                categories[column] = coded_categories(listed)
+            else:
+                categories[column] = Categories(tuple(sorted(listed)), is_open, not is_text)
         return dict(sorted(categories.items()))

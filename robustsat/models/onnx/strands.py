@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from robustsat.errors import LimitExceeded
-from robustsat.models.boosters.common import MAX_COUNTS
 from robustsat.models.onnx.graph import OnnxGraph, Operator, kind_of
 from robustsat.models.pipelines.scalings import Scaling
 
+MAX_COLUMNS = 200_000  # of one tensor
+MAX_CELLS = 2_000_000  # in a row of all tensors together, each counted once for each scaling
 FLOAT_SIZES = {"float32": 4, "float64": 8}
 WHOLE_FLOAT32 = 2**24  # below this, no two whole numbers round to one float32
 _TERMS = {"Sub": "centre", "Div": "divisor", "Mul": "factor", "Add": "offset"}
@@ -58,6 +59,7 @@ class Preprocessing:
     def __init__(self, graph: OnnxGraph) -> None:
         self._constants = graph.constants
         self._bundles: dict[str, Bundle] = {}
+        self._cells = 0
         self.kinds: list[str] = []  # of each raw column
         self.vocabularies: dict[int, list[tuple[tuple, bool]]] = {}  # and whether others fail
         self.without_nan: set[int] = set()
@@ -72,7 +74,14 @@ class Preprocessing:
     def follow(self, operator: Operator) -> None:
         if operator.name not in _STEPS:
             raise operator.refusal("stands in front of the trees")
-        self._bundles[operator.outputs[0]] = _STEPS[operator.name](self, operator)
+        self._bundles[operator.outputs[0]] = made = _STEPS[operator.name](self, operator)
+        depth = max((len(strand.scalings) for strand in made.strands.flat), default=0)
+        self._cells += made.strands.size * max(depth, 1)
+        if self._cells > MAX_CELLS:
+            raise LimitExceeded(
+                f"got ONNX operators that compute over {MAX_CELLS:,} numbers for one row; "
+                "expected fewer in front of the trees"
+            )
 
     def bundle(self, operator: Operator, position: int = 0) -> Bundle:
         if operator.inputs[position] not in self._bundles:
@@ -115,6 +124,8 @@ class Preprocessing:
             axis = _axis(operator, operator.attributes.get("axis", 0), bundle)
         else:
             axis, indices = _axis(operator, -1, bundle), indices.ravel()
+            if (indices < 0).any():
+                raise operator.refusal("has a negative index")
         _check_width(bundle.strands.size // bundle.strands.shape[axis] * indices.size)
         return Bundle(np.asarray(bundle.strands.take(indices, axis), object), bundle.kind)
 
@@ -270,5 +281,7 @@ def _check_terms(operator: Operator, terms: Any, positive: bool) -> None:
 
 
 def _check_width(count: int) -> None:
-    if count > (limit := MAX_COUNTS["features"]):
-        raise LimitExceeded(f"got an ONNX tensor of {count} columns; the limit is {limit}")
+    if count > MAX_COLUMNS:
+        raise LimitExceeded(
+            f"got an ONNX tensor of {count:,} columns; the limit is {MAX_COLUMNS:,}"
+        )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -11,9 +11,11 @@ from robustsat.models.build import cast_cuts
 from robustsat.models.live import quietly
 from robustsat.models.pipelines.curves import StepCurve
 
-_NEIGHBOURS = 32  # floats on each side of a crossing
-_SPREAD = np.linspace(0, 1, 257)  # over the inputs whose result is within rounding of the cut
-_BATCH_CUTS = 4096
+# A cut's *band* has the inputs whose result is within rounding of it.
+_NEIGHBOURS = 32  # floats on each side of a crossing that are always tried
+_REACH = {2: 2**16, 4: 2**22, 8: 2**9}  # and as far as the band goes, by the bytes of a float
+_SPREAD = np.linspace(0, 1, 129)  # over each half of the band
+_BATCH_CUTS, _BATCH_FLOATS = 1024, 2**18
 
 
 def crossings(curve: StepCurve, columns: Ints, cuts: Floats) -> tuple[Ints, Floats]:
@@ -39,8 +41,12 @@ def crossings(curve: StepCurve, columns: Ints, cuts: Floats) -> tuple[Ints, Floa
 
 
 def _scan(curve: StepCurve, column: int, cuts: Floats, found: Floats) -> tuple[Ints, Floats]:
-    """Every change of side among the `_samples`. Those at -inf and inf keep the count odd."""
-    samples, function = _samples(found, np.dtype(f"f{curve.size}")), _of_column(curve, column)
+    """Every change of side among some samples. Those at -inf and inf keep the count odd."""
+    function, kind = _of_column(curve, column), np.dtype(f"f{curve.size}")
+    bands = _finite_bands(found, float(np.finfo(kind).max))
+    falls = _falls_across(function, cuts, bands.astype(kind))
+    ends = np.tile([-np.inf, np.inf], (len(cuts), 1))
+    samples = np.sort(np.hstack([_spread(bands), falls, ends]).astype(kind), axis=1)
     is_above = function(samples) > cuts[:, None]
     owners, places = np.nonzero(is_above[:, 1:] != is_above[:, :-1])
     low, high = samples[owners, places], samples[owners, places + 1]
@@ -53,20 +59,50 @@ def _scan(curve: StepCurve, column: int, cuts: Floats, found: Floats) -> tuple[I
     return owners, inputs
 
 
-def _samples(found: Floats, kind: np.dtype) -> np.ndarray:
-    """A rising row for each cut.
-
-    Neighbours alone would not do: a step may round millions of inputs to one number, and only then
-    apply a function that is irregular.
-    """
-    top, up = float(np.finfo(kind).max), kind.type(np.inf)
+def _finite_bands(found: Floats, top: float) -> Floats:
+    """Where a curve levels off, a band has no end. It then mirrors its other half."""
     low, middle, high = found.clip(-top, top)
-    rows = [middle.astype(kind)]
-    for _ in range(_NEIGHBOURS):
-        rows = [np.nextafter(rows[0], -up), *rows, np.nextafter(rows[-1], up)]
-    spread = low[:, None] + np.outer(high / 2 - low / 2, _SPREAD) * 2
-    ends = np.tile([-up, up], (len(low), 1))
-    return np.sort(np.hstack([np.transpose(rows), spread.astype(kind), ends]), axis=1)
+    mirrored = middle + (middle - np.array([high, low]))
+    low, high = np.where(np.abs([low, high]) == top, mirrored.clip(-top, top), [low, high])
+    return np.array([low, middle, high])
+
+
+def _spread(bands: Floats) -> Floats:
+    """A step may round millions of inputs to one number, and only then apply what is irregular."""
+    low, middle, high = bands
+    halves = [np.outer(end / 2 - middle / 2, _SPREAD) * 2 for end in (low, high)]
+    return middle[:, None] + np.hstack(halves)
+
+
+def _falls_across(function: Callable[[Floats], Floats], cuts: Floats, bands: Floats) -> Floats:
+    """A padded row for each cut: the floats before and after each fall from above it."""
+    rows: list[list[float]] = [[] for _ in cuts]
+    for inputs in _floats_in(bands):
+        results = function(inputs)
+        for at in np.flatnonzero(results[1:] < results[:-1]).tolist():
+            for owner in np.flatnonzero((results[at + 1] <= cuts) & (cuts < results[at])).tolist():
+                rows[owner] += inputs[at : at + 2].tolist()
+    width = max(map(len, rows))
+    return np.array([row + [np.inf] * (width - len(row)) for row in rows])
+
+
+def _floats_in(bands: Floats) -> Iterator[Floats]:
+    """Those within reach of the crossings, rising, in batches that overlap by one."""
+    size, whole = bands.itemsize, np.dtype(f"i{bands.itemsize}")
+    last = int(np.finfo(bands.dtype).max.view(whole))
+    low, middle, high = np.abs(bands).view(whole) * np.where(bands < 0, -1, 1)  # floats from zero
+    # Near zero, floats are so dense that all within reach would be next to nothing of the band.
+    reach = np.where(np.abs(bands[1]) < (bands[2] - bands[0]) / 64, 0, _REACH[size])
+    firsts = (np.clip(low, middle - reach, middle) - _NEIGHBOURS).clip(min=-last)
+    lasts = (np.clip(high, middle, middle + reach) + _NEIGHBOURS).clip(max=last)
+    order = firsts.argsort()
+    lasts = np.maximum.accumulate(lasts[order])
+    ends = np.cumsum(lasts - np.maximum(firsts[order], np.r_[-last, lasts[:-1] + 1]) + 1)
+    for start in range(0, ends[-1], _BATCH_FLOATS):
+        places = np.arange(start, min(start + _BATCH_FLOATS + 1, ends[-1]))
+        band = ends.searchsorted(places, "right")
+        steps = lasts[band] - (ends[band] - 1 - places)
+        yield np.abs(steps).astype(whole).view(bands.dtype) * np.sign(steps).astype(bands.dtype)
 
 
 def _of_column(curve: StepCurve, column: int) -> Callable[[np.ndarray], Floats]:

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.sparse import csc_matrix
 
 from robustsat.errors import InputError, UnsupportedModel, abbreviate
+from robustsat.models.boosters.common import unlisted_code
 from robustsat.models.build import FLOAT32_LIMIT
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.live import LiveModel, quietly
@@ -239,7 +240,7 @@ def _candidate_categories(
             raise UnsupportedModel("cannot verify Pipeline: it takes an indicator for a category")
     return {
         column: Categories(
-            tuple(dict.fromkeys([v for c in each for v in c.values] + tracer.sentinels[column])),
+            _known_values(each, tracer.sentinels[column]),
             allows_unseen=column not in measured,
             whole_numbers=any(categories.whole_numbers for categories in each),
             has_codes=any(categories.has_codes for categories in each),
@@ -249,6 +250,14 @@ def _candidate_categories(
         )
         for column, each in sorted(known.items())
     }
+
+
+def _known_values(each: list[Categories], sentinels: list[Any]) -> tuple[Any, ...]:
+    """A booster lists one code for all the others, and another step may single that one out."""
+    values = [value for known in each for value in known.values] + sentinels
+    if any(c.whole_numbers and not c.hashed and len(c.values) < len(values) for c in each):
+        values.append(unlisted_code(values))
+    return tuple(dict.fromkeys(values))
 
 
 def _plain_category(tracer: Tracer, candidates: dict[int, Categories], column: int) -> Any:

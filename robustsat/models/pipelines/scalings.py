@@ -58,6 +58,14 @@ class Scalings:
         return last_float_where(lambda z: function(z) <= cuts, -end, end)
 
 
+def distinct_cuts(which: Ints, cuts: Floats) -> tuple[Ints, Floats, Ints]:
+    """Each pair of a chain and a cut once, and the place of each given pair among those."""
+    pairs = which.astype(np.complex128)  # a pair that NumPy sorts quickly
+    pairs.imag = cuts
+    distinct, inverse = np.unique(pairs, return_inverse=True)
+    return distinct.real.astype(int), distinct.imag, inverse
+
+
 def _rounding(sizes: Floats) -> Callable[[Floats], Floats]:
     """Rounds the i-th number to a float of `sizes[i]` bytes."""
     narrow = [(f"f{size:.0f}", sizes == size) for size in np.unique(sizes[sizes < 8])]

@@ -13,6 +13,7 @@ from robustsat.errors import UnsupportedModel
 from robustsat.models.build import Nodes, build_concatenated, category_cuts
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.pipelines.front import Survey
+from robustsat.models.pipelines.scalings import distinct_cuts
 from robustsat.models.pipelines.wires import Chains, Pulled, Wire
 from robustsat.models.trees import LEAF, Trees
 from robustsat.spec.categories import Categories
@@ -112,10 +113,8 @@ class Rewriter:
         trees = self._inner.trees
         wires = trees.feature_of_cut()
         scaled = self._is_numeric[wires] & self._chains.scales[wires]
-        pairs = wires[scaled].astype(np.complex128)  # a pair that NumPy sorts quickly
-        pairs.imag = trees.cuts[scaled]
-        distinct, inverse = np.unique(pairs, return_inverse=True)
-        cuts, start = self._chains.pull_back(distinct.real.astype(int), distinct.imag)
+        which, distinct, inverse = distinct_cuts(wires[scaled], trees.cuts[scaled])
+        cuts, start = self._chains.pull_back(which, distinct)
         kept, places = trees.cuts[~scaled], len(distinct) + (~scaled).cumsum() - 1
         places[scaled] = inverse
         start = np.append(start, len(cuts) + 1 + np.arange(len(kept)))

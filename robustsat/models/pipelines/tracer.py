@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from numbers import Real
@@ -63,21 +63,22 @@ class Tracer:
                 self.first_float.setdefault(wire.source, kind)
 
     def _column_transformer(self, step: Any, table: Features) -> Features:
-        wires = []
-        for name, part, _ in step.transformers_:
-            indices = private(step, "input indices")[name]
-            chosen = [table.wires[k] for k in indices]
-            if not chosen or (isinstance(part, str) and part == "drop"):
-                continue
-            _check_order(part, indices)
+        wires, inputs = [], private(step, "input indices")
+        parts = [each for each in step.transformers_ if inputs[each[0]] and each[1] != "drop"]
+        uses = Counter(k for name, _, _ in parts for k in inputs[name])
+        for name, part, selection in parts:
+            chosen = [table.wires[k] for k in inputs[name]]
+            _check_order(part, indices := inputs[name])
+            if isinstance(selection, slice) and max(uses[k] for k in indices) > 1:  # it is a view
+                _check_copies(step, part)
             sample = None if table.sample is None else _safe_indexing(table.sample, indices, axis=1)
             wires += self._branch(step, name, part, Features(chosen, table.sparse, sample)).wires
         return Features(wires, step.sparse_output_)
 
     def _union(self, step: Any, table: Features) -> Features:
-        if any(k.endswith("__copy") and not v for k, v in step.get_params().items()):
-            raise unsupported(step, "a part may alter what the next one reads; expected copy=True")
         parts = [(name, part) for name, part in step.transformer_list if part != "drop"]
+        for _, part in parts:
+            _check_copies(step, part)
         made = [self._branch(step, name, part, table) for name, part in parts]
         return Features([w for each in made for w in each.wires], any(m.sparse for m in made))
 
@@ -235,6 +236,15 @@ def supported_kind(transformer: Any) -> str:
     if not hasattr(transformer, "n_features_in_"):  # a stateless one passes for fitted
         raise InputError(f"got an unfitted {kind}; expected a fitted one: call fit first")
     return kind
+
+
+def _check_copies(owner: Any, part: Any) -> None:
+    """For a part that reads the very memory that another one does."""
+    for step in steps_of(part):
+        if not getattr(step, "copy", True):
+            raise unsupported(owner, "a part may alter what another one reads; expected copy=True")
+        for _, inner, *_ in getattr(step, "transformers_", ()):
+            _check_copies(owner, inner)
 
 
 def _check_order(part: Any, indices: list[int]) -> None:
