@@ -27,7 +27,7 @@ def cast_trees(trees: Trees, narrow: Narrow) -> Trees:
     cuts, features = trees.cuts.copy(), trees.feature_of_cut()
     for kind, columns in narrow.items():
         cuts[columns[features]] = cast_cuts(cuts[columns[features]], kind)
-    return trees if np.array_equal(cuts, trees.cuts) else _without_equal_pairs(trees, cuts)
+    return with_moved_cuts(trees, cuts)
 
 
 def cast_limits(columns: Columns, narrow: Narrow) -> Columns:
@@ -50,8 +50,10 @@ def cast_rows(rows: np.ndarray, narrow: Narrow) -> np.ndarray:
     return rows
 
 
-def _without_equal_pairs(trees: Trees, cuts: Floats) -> Trees:
+def with_moved_cuts(trees: Trees, cuts: Floats) -> Trees:
     """Two cuts of a node that now coincide enclose no number, so they cancel."""
+    if np.array_equal(cuts, trees.cuts):
+        return trees
     node = np.repeat(np.arange(len(trees.feature)), np.diff(trees.cut_start))
     firsts = np.flatnonzero(np.r_[True, (cuts[1:] != cuts[:-1]) | (node[1:] != node[:-1])])
     kept = firsts[np.diff(firsts, append=len(cuts)) % 2 == 1]

@@ -22,7 +22,7 @@ from robustsat.models.boosters.xgboost_dump import ensemble_from_dump, refuse_gr
 from robustsat.models.boosters.xgboost_format import ensemble_from_file
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.groot_file import ensemble_from_document
-from robustsat.models.mlflow_folder import model_file
+from robustsat.models.mlflow_folder import MlflowFolder
 from robustsat.models.objects import load_object
 from robustsat.models.skops_file import load_skops
 
@@ -53,7 +53,17 @@ def load_file(path: PathLike, allow_pickle: bool = False, **options: Any) -> Con
     if unknown := [name for name in options if name not in _OPTIONS]:
         raise InputError(f"got the option {unknown[0]!r}; expected one of {_OPTIONS}")
     options = {name: value for name, value in options.items() if value is not None}
-    contents = read_bytes(path := model_file(path))
+    if (folder := MlflowFolder.at(path)) is None:
+        return _read_file(path, allow_pickle, options)
+    model = _read_file(folder.file, allow_pickle, options, folder.by_wrapper)
+    with _blaming(folder.manifest):
+        return folder.served(model)
+
+
+def _read_file(
+    path: PathLike, allow_pickle: bool, options: dict[str, Any], by_wrapper: bool | None = None
+) -> Concept | Ensemble:
+    contents = read_bytes(path)
     with _blaming(path):
         if contents.startswith(_ZIP) or _PICKLE.match(contents):
             _refuse_options(options)
@@ -73,7 +83,7 @@ def load_file(path: PathLike, allow_pickle: bool = False, **options: Any) -> Con
         if isinstance(parsed, dict) and "learner" in parsed:
             missing = options.pop("missing", None)
             _refuse_options(options)
-            return ensemble_from_file(parsed, missing)
+            return ensemble_from_file(parsed, missing, by_wrapper)
         _refuse_options(options)
         return ensemble_from_text(parsed) if isinstance(parsed, str) else _from_document(parsed)
 

@@ -45,11 +45,14 @@ class Wrapper(NamedTuple):
     tree_limit: int | None = None  # before XGBoost 1.4: how many trees it uses for each class
 
 
-def ensemble_from_file(document: Json, missing: float | None = None) -> Ensemble:
-    """A saved model, as the wrapper or the Booster that saved it predicts."""
+def ensemble_from_file(
+    document: Json, missing: float | None = None, by_wrapper: bool | None = None
+) -> Ensemble:
+    """A saved model, as a wrapper or a Booster predicts: by default, the one that saved it."""
     learner, wrapper = document["learner"], None
-    if (text := learner.get("attributes", {}).get("scikit_learn")) is not None:
-        note = json.loads(text)
+    text = learner.get("attributes", {}).get("scikit_learn")
+    if text is not None if by_wrapper is None else by_wrapper:
+        note = json.loads(text or "{}")
         if "_estimator_type" in note:
             wrapper = Wrapper(note["_estimator_type"] == "classifier")
         elif "type" in note:
