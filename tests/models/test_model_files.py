@@ -247,7 +247,7 @@ def test_errors_say_what_is_wrong(load, contents, options, message):
         ("lightgbm-binary.txt", r"(num_leaves=)\d", r"\g<1>4000000000", "num_leaves"),
         ("lightgbm-binary.txt", r"(leaf_value=)\S+", r"\g<1>nan", "finite"),
         ("lightgbm-binary.txt", r"(threshold=)\S+", r"\g<1>nan", "NaN"),
-        ("catboost-binary.json", r'(float_feature_index":\s*)\d', r"\g<1>77", "feature 77"),
+        ("catboost-binary.json", r'(float_feature_index":\s*)\d', r"\g<1>77", "index': 77"),
     ],
 )
 def test_a_malformed_model_is_named(load, name, pattern, replacement, message):
