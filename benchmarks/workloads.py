@@ -9,7 +9,7 @@ import joblib
 import numpy as np
 import xgboost
 from sklearn.base import is_regressor
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier, RandomForestRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -33,6 +33,7 @@ LEARNERS: dict[str, Callable[..., Any]] = {
     "XGBoost": xgboost.XGBClassifier,
     "LightGBM": _lightgbm,
     "forest": RandomForestClassifier,
+    "extra trees": ExtraTreesClassifier,
     "XGBoost regressor": xgboost.XGBRegressor,
     "forest regressor": RandomForestRegressor,
 }

@@ -70,6 +70,12 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(function, inline="always"))
 
 
+@innermost
+def indices(first: int, end: int) -> range:
+    """A range that LLVM knows to be positive, which spares each access its test of the sign."""
+    return range(first & (2**31 - 1), end)
+
+
 def _compile(function: Any, sources: str, signature: tuple[Any, ...]) -> Any:
     """Load or compile one signature. A cache that fails costs a compilation, and nothing else."""
     identity = repr((sources, signature, numba.__version__, get_host_cpu_name()))

@@ -1,5 +1,6 @@
 """Release 0.1 and this checkout, each in a process of its own."""
 
+import math
 import os
 import pickle
 import subprocess
@@ -34,9 +35,9 @@ def against_release(bench: Bench) -> Iterator[Contest]:
             job |= {"cpu_time": bench.cpu_time, "repeats": 1 if bench.quick else 7}
             new, old = ours(job), theirs(job)
             for row, answers in enumerate(zip(new.value, old.value, strict=True)):
-                if answers[0] != answers[1] and not any(map(_is_unsolved, answers, [question] * 2)):
+                if answers[0] != answers[1] and not any(map(_unsolved, answers, [question] * 2)):
                     raise AssertionError(f"row {row} of {case.name} has the answers {answers}")
-            unsolved = [sum(_is_unsolved(a, question) for a in side.value) for side in (new, old)]
+            unsolved = [sum(_unsolved(a, question) for a in side.value) for side in (new, old)]
             return Result(
                 case.name, new.seconds, NAME, old.seconds, len(case.X), *unsolved, rival=False
             )
@@ -44,10 +45,11 @@ def against_release(bench: Bench) -> Iterator[Contest]:
         yield contest
 
 
-def _is_unsolved(answer: Any, question: str) -> bool:
+def _unsolved(answer: Any, question: str) -> int:
+    """Each end of a range counts."""
     if question == "radius":
         return answer[0] != answer[1]
-    return answer[1] - answer[0] == float("inf") if question == "range" else answer == "unknown"
+    return sum(map(math.isinf, answer)) if question == "range" else answer == "unknown"
 
 
 def _unpacked_release() -> Path:

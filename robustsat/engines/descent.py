@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 
 import numpy as np
 
-from robustsat.arrays import Floats, Ints
+from robustsat.arrays import Bools, Floats, Ints
 from robustsat.engines.interface import (
     ROBUST,
     UNKNOWN,
@@ -27,11 +28,13 @@ PROBES_IN_BULK = 20  # each gets this part of a row's time, before the row goes 
 
 
 def minimise(
-    engine: Engine, query: Query, limits: Limits, guess: Callable[[Balls], Floats] | None = None
-) -> Results:
-    """Close the brackets of all rows together, and then give each hard one its own time.
+    engine: Engine, query: Query, limits: Limits, guess: Callable[[Balls], Floats] | None = None,
+    brief: float = np.inf,
+) -> Results:  # fmt: skip
+    """Narrow the brackets of all rows together, and then give each hard one its own time.
 
     `guess` offers a point in each row's widest ball. Those that are witnesses are the start.
+    Only a probe that can close its bracket ever gets more than `brief` seconds.
     """
     assert query.objective is not None
     bounds = np.column_stack(query.objective.start(query))
@@ -42,53 +45,71 @@ def minimise(
         bounds[hits, 1] = query.objective.at(hits).values(query.at(hits), points[hits])
         results.witnesses[hits] = points[hits]
     results.status[bounds[:, 1] < np.inf] = VULNERABLE
-    limits = limits._replace(nearest=True)
-    brief, everyone = (
-        limits._replace(seconds=limits.seconds / PROBES_IN_BULK),
-        np.arange(len(bounds)),
-    )
-    _descend(engine, query, everyone, results, brief, len(bounds) * limits.seconds / 4)
+    brief = min(brief, limits.seconds / PROBES_IN_BULK)
+    descent = _Descent(engine, query, results, limits._replace(nearest=True), brief)
+    descent.run(np.arange(len(bounds)), len(bounds) * limits.seconds / 2, brief)
     for row in np.flatnonzero(bounds[:, 0] < bounds[:, 1]).tolist():
+        seconds = max(limits.seconds - descent.spent[row], limits.seconds / 2)
         # Time may run out, so a row without a witness first looks for any at all.
         first_step = 0 if results.status[row] == VULNERABLE else MOST_DOUBLINGS
-        _descend(
-            engine, query, np.array([row]), results, limits, limits.seconds * 3 / 4, first_step
-        )
+        descent.run(np.array([row]), seconds, seconds, first_step)
     return results
 
 
-def _descend(
-    engine: Engine,
-    query: Query,
-    rows: Ints,
-    results: Results,
-    limits: Limits,
-    seconds: float,
-    first_step: int = 0,
-) -> None:
-    """Invariant: no witness has a value below `lower`, and the row's own has the value `upper`."""
-    assert results.bounds is not None
-    (lower, upper), deadline = results.bounds.T, Deadline(limits, seconds)
-    with suppress(OutOfTime):
-        for step in count(first_step):
-            if not len(rows := rows[lower[rows] < upper[rows]]):
-                return
-            part = query.at(rows)
-            assert part.objective is not None
-            probes = part.objective.probes(part, lower[rows], upper[rows], step)
-            # A witness may be further off than any float, and must not be asked for again.
-            probes[(results.status[rows] == VULNERABLE) & (probes == np.inf)] = np.finfo(float).max
-            left = deadline.check() if step > first_step else seconds
-            allowed = limits._replace(seconds=min(limits.seconds, left))
-            is_beaten = (results.status[rows] == VULNERABLE) & (probes < upper[rows])
-            beaten = np.where(is_beaten[:, None], results.witnesses[rows], -np.inf)
-            asked = part.objective.within(part, probes)._replace(ruled_out=beaten)
-            found = engine.solve(asked, allowed)
-            if (empty := found.status == ROBUST).any():
-                lower[rows[empty]] = part.objective.after(part, probes)[empty]
-            if len(hits := (found.status == VULNERABLE).nonzero()[0]):
-                hit, witnesses = part.at(hits), found.witnesses[hits]
-                assert hit.objective is not None
-                upper[rows[hits]] = hit.objective.values(hit, witnesses)
-                results.status[rows[hits]], results.witnesses[rows[hits]] = VULNERABLE, witnesses
-            rows = rows[found.status != UNKNOWN]
+class _Descent:
+    """Invariant: no witness has a value below `lower`, and the row's own has the value `upper`.
+
+    Probes keep above a row's *floor*, which is `lower` or else past one that ran out of time.
+    """
+
+    def __init__(
+        self, engine: Engine, query: Query, results: Results, limits: Limits, brief: float
+    ) -> None:
+        assert results.bounds is not None
+        self._engine, self._query, self._results = engine, query, results
+        self._limits, self._brief = limits, brief
+        self._lower, self._upper = results.bounds.T
+        self._floor = self._lower.copy()
+        self.spent = np.zeros(len(self._floor))  # each row's share of the seconds so far
+
+    def run(self, rows: Ints, seconds: float, closing: float, first_step: int = 0) -> None:
+        """A probe that can close its bracket gets `closing` seconds. If it fails, its row stops."""
+        deadline = Deadline(self._limits, seconds)
+        with suppress(OutOfTime):
+            for step in count(first_step):
+                if not len(rows := rows[self._lower[rows] < self._upper[rows]]):
+                    return
+                left, started = deadline.check() if step > first_step else seconds, time.monotonic()
+                goes_on = self._probe(rows, step, min(self._brief, left), min(closing, left))
+                self.spent[rows] += (time.monotonic() - started) / len(rows)
+                rows = rows[goes_on]
+
+    def _probe(self, rows: Ints, step: int, brief: float, closing: float) -> Bools:
+        part, results, upper = self._query.at(rows), self._results, self._upper[rows]
+        assert part.objective is not None
+        probes = part.objective.probes(part, self._floor[rows], upper, step)
+        has_witness = results.status[rows] == VULNERABLE
+        # A witness may be further off than any float, and must not be asked for again.
+        probes[has_witness & (probes == np.inf)] = np.finfo(float).max
+        beyond, is_beaten = part.objective.after(part, probes), has_witness & (probes < upper)
+        beaten = np.where(is_beaten[:, None], results.witnesses[rows], -np.inf)
+        asked = part.objective.within(part, probes)._replace(ruled_out=beaten)
+        closes = beyond >= upper
+        seconds = closing if closes.all() else brief
+        found = self._engine.solve(asked, self._limits._replace(seconds=seconds))
+        empty, open_ = found.status == ROBUST, found.status == UNKNOWN
+        self._lower[rows[empty]] = beyond[empty]
+        raised = empty | (open_ & ~closes)
+        self._floor[rows[raised]] = beyond[raised]
+        if len(hits := (found.status == VULNERABLE).nonzero()[0]):
+            self._take(rows[hits], part.at(hits), found.witnesses[hits])
+        if found.bounds is not None:  # the engine went on from a witness by itself
+            self._lower[rows] = np.maximum(self._lower[rows], found.bounds[:, 0])
+        return ~(open_ & closes)
+
+    def _take(self, rows: Ints, part: Query, witnesses: Floats) -> None:
+        assert part.objective is not None
+        self._upper[rows] = values = part.objective.values(part, witnesses)
+        self._results.status[rows], self._results.witnesses[rows] = VULNERABLE, witnesses
+        passed = rows[values <= self._floor[rows]]
+        self._floor[passed] = self._lower[passed]

@@ -34,20 +34,23 @@ class Distance:
 
     def probes(self, query: Query, lower: Floats, upper: Floats, step: int) -> Floats:
         """Double up to a witness, then bisect; once the bracket is narrow, try just below it."""
-        counts = _are_counts(query)
-        ceiling = upper - 1 if counts else np.nextafter(upper, 0)
+        counts, ceiling = _are_counts(query), self.before(query, upper)
         with np.errstate(over="ignore", under="ignore"):
             # Under a budget the search trades each witness for nearer ones, so halving gains less.
             halves = step % 4 == 3 if query.region.space.costs else step % 2 == 1
             is_narrow = counts | ((not halves) & (lower > 0.45 * upper))
             inside = np.where(is_narrow, ceiling, np.clip(lower / 2 + ceiling / 2, lower, ceiling))
-            wider = _first_guess(query) if step == 0 else 2 * lower
+            wider = _first_guess(query) if step == 0 else 2 * (lower - counts)
         wider = np.maximum(wider, lower) if step < MOST_DOUBLINGS else upper
         return np.where(upper < np.inf, inside, wider)
 
     def after(self, query: Query, limits: Floats) -> Floats:
         with np.errstate(over="ignore", under="ignore"):
             return limits + 1 if _are_counts(query) else np.nextafter(limits, np.inf)
+
+    def before(self, query: Query, limits: Floats) -> Floats:
+        with np.errstate(under="ignore"):
+            return limits - 1 if _are_counts(query) else np.nextafter(limits, 0)
 
 
 def _are_counts(query: Query) -> bool:

@@ -1,12 +1,12 @@
-"""Go on from a witness to cheaper ones, in a ball that shrinks. It proves nothing.
+"""Go on from a witness to nearer ones, in a ball that shrinks.
 
 Nodes that have closed stay closed, so the whole way down costs little more than one refutation.
-The search that is left behind is of a smaller ball, and must not be resumed.
 """
 
 from robustsat.arrays import Floats
-from robustsat.engines.search import dual, local_search, witness
+from robustsat.engines.search import annealing, local_search, witness
 from robustsat.engines.search.branch_and_bound import advance, open_root
+from robustsat.engines.search.budget import BLANK_FLOOR
 from robustsat.engines.search.factor_graph.cells import price_cells
 from robustsat.engines.search.forest import Records
 from robustsat.engines.search.reachability import walk_trees
@@ -19,7 +19,10 @@ STALE = 0.8  # once the radius has shrunk by this, a smaller graph is worth a ne
 
 @inlined
 def approach(task: Task, workspace: Workspace, x: Floats, z: Floats) -> None:
-    """The incumbent is a candidate. Overwrite z with each sure witness, until work runs out."""
+    """The incumbent is a candidate. Overwrite z with each sure witness, until work runs out.
+
+    Floats shrink the budget, so this proves nothing, and its search must not be resumed.
+    """
     state, reach, graph = workspace.state[0], workspace.reach, workspace.graph
     if not (state.budgeted and state.blurs and state.goals == 1 and _is_sure(state)):
         return
@@ -33,7 +36,8 @@ def approach(task: Task, workspace: Workspace, x: Floats, z: Floats) -> None:
             if state.radius == 0:
                 return
             if state.uses_dual and state.radius > STALE * built:
-                _reprice(task, workspace, spent)
+                state.price = int(state.price * spent)
+                narrow(task, workspace, False)
             else:
                 built = state.radius
                 walk_trees(
@@ -49,12 +53,29 @@ def _is_sure(state: Records) -> bool:
     return state.total >= state.sure and state.spent <= SURE_SHARE
 
 
-@inlined
-def _reprice(task: Task, workspace: Workspace, kept: float) -> None:
-    """Only this part of the budget is left. The current node is entered again."""
+@subkernel
+def narrow(task: Task, workspace: Workspace, reopens: bool) -> None:
+    """Cut the dual's search down to the spans and the radius, and enter the current node again.
+
+    A node that was settled has to be reopened: its other points may be nearer than its candidate.
+    """
     state, reach, graph = workspace.state[0], workspace.reach, workspace.graph
-    price_cells(task.variables, state, reach.spans, graph)
+    if state.budgeted:
+        price_cells(task.variables, state, reach.spans, graph)
+        state.accept_share = SURE_SHARE if state.blurs else state.accept_share
+    for feature in graph.features[: state.features]:
+        _delete_outside(feature, graph.cells, reach.spans[feature.variable])
     local_search.place(task.forest, state, reach, graph)
-    dual.set_price(state, reach.trees, graph, int(state.price * kept))
+    state.pending += reopens
     if state.pending:
         workspace.branches[state.pending - 1].entered = False
+    annealing.start(state, 0)  # a nearer witness is most likely now
+
+
+@subkernel
+def _delete_outside(feature: Records, cells: Records, span: Records) -> None:
+    """At a depth that no backtracking undoes, and with a share that no local search affords."""
+    for c in range(feature.first_cell, feature.end_cell):
+        is_below = c < feature.home and cells[c + 1].floor < span.low
+        if is_below or (c > feature.home and span.top <= cells[c].floor < BLANK_FLOOR):
+            cells[c].died, cells[c].share = 0, 2.0

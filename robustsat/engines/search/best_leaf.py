@@ -137,11 +137,4 @@ def _go_to_picks(workspace: Workspace, depth: int) -> None:
     for feature in features[: state.features]:
         feature.at = feature.home
     for t in range(state.trees):
-        at, leaf = reach.trees[t].first_split, workspace.picking.picks[depth, t].leaf
-        while at >= 0:
-            split = reach.splits[at]
-            feature = features[split.feature]
-            if leaf >= split.middle_leaf:
-                at, feature.at = split.right, max(feature.at, split.boundary)
-            else:
-                at, feature.at = split.left, min(feature.at, split.boundary - 1)
+        local_search.go_to_leaf(reach, workspace.graph, t, workspace.picking.picks[depth, t].leaf)

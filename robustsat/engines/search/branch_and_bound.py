@@ -1,14 +1,16 @@
 """Depth-first branch and bound on one row and one case. It can pause between any two nodes.
 
-Nodes are bounded by their best leaves for as long as that pays, and then from the root again by
+Nodes are bounded by their best leaves or their first moves for as long as that pays, and then by
 the dual. Invariant: a point of the ball that reaches `need` lies in an open node, or has the same
 leaf values as a candidate that was handed out and at least its cost, or as a nogood.
 """
 
 from robustsat.engines.search import (
+    annealing,
     best_leaf,
     branching,
     dual,
+    first_move,
     local_search,
     propagation,
     surrogate,
@@ -30,7 +32,7 @@ from robustsat.engines.search.proof_log import (
     log_step,
     log_weights,
 )
-from robustsat.engines.search.reachability import list_splits, list_trees
+from robustsat.engines.search.reachability import join_equal_leaves, list_splits, list_trees
 from robustsat.engines.search.workspace import (
     ALIVE,
     CLOSED,
@@ -52,7 +54,7 @@ OVERSHOOT = 0.7
 TIGHT = 2**32  # in units of gain: about 1/4000 of the model's range
 ROOT_SWEEPS = 20
 MAXIMISING_SWEEPS = 5  # at a root that cannot close, since it holds the best point
-BRANCH_SWEEPS = 3
+BRANCH_SWEEPS = 5
 LEAST_PROGRESS = 0.05  # of the gap between bound and need, for a sweep to be followed by another
 
 
@@ -66,6 +68,7 @@ def open_root(task: Task, workspace: Workspace) -> bool:
             state.pending = 0
             log_step(state, graph, task.log, THEN_CLOSED, -1, False)
             return False
+    join_equal_leaves(task.forest.details, state, walk.edges)
     list_trees(len(task.roots), state, walk, reach)
     list_splits(task.forest, workspace.goals[0], state, walk.edges, reach)
     cells.mark_cuts(task.forest, state, reach, workspace.scratch.used_ranks)
@@ -73,10 +76,14 @@ def open_root(task: Task, workspace: Workspace) -> bool:
     make_slots(task.forest, state, reach, graph, workspace.scratch)
     if state.budgeted:
         cells.price_cells(task.variables, state, reach.spans, graph)
-    # A budget or a set makes regions that are no boxes, and several goals have no best leaves.
-    if state.budgeted or state.has_sets or state.goals > 1:
-        state.patience = 0
+    state.counts_moves = first_move.applies(state)
+    if state.counts_moves:
+        first_move.start(state, reach)
+    elif state.budgeted or state.has_sets or state.goals > 1:
+        state.patience = 0  # these regions are no boxes, and several goals have no best leaves
     state.has_nogood = state.uses_dual = False
+    state.root_bound = state.bound
+    annealing.start(state, annealing.FIRST_EFFORT)
     _reset_to_root(state, workspace.branches)
     local_search.place(task.forest, state, reach, graph)
     return True
@@ -92,6 +99,8 @@ def advance(task: Task, workspace: Workspace) -> int:
         node = branches[state.pending - 1]
         if state.uses_dual:
             outcome = _visit_with_dual(task, workspace, node)
+        elif state.counts_moves:
+            outcome = first_move.visit(task, workspace, node)
         else:
             outcome = best_leaf.visit(task, workspace, node)
         if outcome == GIVEN_UP:
@@ -105,7 +114,7 @@ def advance(task: Task, workspace: Workspace) -> int:
         if outcome == DIVIDED:
             _branch(task, workspace)
         is_due = state.work > state.work_limit or is_full(state, task.log)
-        if state.pending and state.uses_dual and is_due:
+        if state.pending and (state.uses_dual or state.counts_moves) and is_due:
             return OPEN
     return CLOSED
 
@@ -124,14 +133,20 @@ def _climbs_to_success(task: Task, workspace: Workspace) -> bool:
 
 @inlined
 def _start_dual(task: Task, workspace: Workspace) -> None:
-    """The best leaves deleted nothing, so the root is as it was built."""
+    """Nothing has been deleted yet. The first moves' branches stand; the best leaves' do not."""
     state, reach, graph = workspace.state[0], workspace.reach, workspace.graph
     if state.maximising and state.has_nogood and is_nogood(task.forest.details, state, reach):
         state.pending = 0  # a climb has reached every best leaf
         return
-    _reset_to_root(state, workspace.branches)
-    workspace.branches[0].entered = state.uses_dual = True
-    state.logged = state.first_logged
+    if state.counts_moves:
+        for segment in graph.segments[: state.segments]:
+            segment.multiplier = 0
+    else:
+        _reset_to_root(state, workspace.branches)
+        state.logged = state.first_logged
+    node = workspace.branches[state.pending - 1]
+    node.entered = node.depth == 1
+    state.uses_dual, state.counts_moves = True, False
     make_blocks(task.forest, state, reach, graph, workspace.scratch)
     if state.budgeted:
         for f in range(state.features):
@@ -139,6 +154,10 @@ def _start_dual(task: Task, workspace: Workspace) -> None:
         dual.reprice(state, reach.trees, graph, 1.0)
     if state.goals > 1:
         surrogate.start(task, workspace)
+    for depth in range(2, node.depth):
+        state.depth, step = depth, workspace.trail[depth]
+        propagation.enter_branch(state, reach.leaves, graph, step.boundary, step.upper)
+    state.depth = node.depth
 
 
 @subkernel
@@ -193,9 +212,9 @@ def _visit_with_dual(task: Task, workspace: Workspace, node: Records) -> int:
 
 @subkernel
 def _tighten(forest: PackedForest, state: Records, reach: Reachable, graph: FactorGraph) -> int:
-    """Sweep while the bound falls, trying the cells that it favours; then climb from those."""
+    """Sweep while the bound falls, and try the cells that it favours."""
     at_root = MAXIMISING_SWEEPS if state.maximising else ROOT_SWEEPS
-    stop = state.work + WORK_PER_PHASE
+    started, stop = state.work, state.work + WORK_PER_PHASE
     for done in range(at_root if state.depth == 1 else BRANCH_SWEEPS):
         if done and state.budgeted:
             dual.reprice(state, reach.trees, graph, 0.5)
@@ -203,16 +222,31 @@ def _tighten(forest: PackedForest, state: Records, reach: Reachable, graph: Fact
         dual.sweep(state, reach.trees, graph)
         if state.bound < state.need:
             return CLOSED
-        local_search.start_from_favourites(state, graph)
-        local_search.place(forest, state, reach, graph)
+        if state.depth == 1 or done == 0:
+            local_search.start_from_favourites(state, graph)
+            local_search.place(forest, state, reach, graph)
         stalled = done > 0 and state.bound - state.need > (1 - LEAST_PROGRESS) * gap
         # No bound can fall below a point that has been found.
         is_tight = state.maximising and state.bound < state.accept + TIGHT
         if local_search.succeeds(state) or stalled or is_tight or state.work > stop:
             break
-    if not state.maximising:  # there the first climb has seldom left anything to gain
-        local_search.climb(forest, state, reach, graph)
+    state.effort -= state.work - started
+    state.root_bound = state.bound if state.depth == 1 else state.root_bound
+    if not local_search.succeeds(state):
+        _look_around(forest, state, reach, graph)
     return FOUND if local_search.succeeds(state) else OPEN
+
+
+@inlined
+def _look_around(
+    forest: PackedForest, state: Records, reach: Reachable, graph: FactorGraph
+) -> None:
+    """Anneal when that is due. When maximising, the first climb has left little for another."""
+    is_due = state.effort < 0
+    if is_due:
+        annealing.anneal(forest, state, reach, graph)
+    if is_due or (state.depth == 1 and not state.maximising):
+        local_search.climb(forest, state, reach, graph)
 
 
 @inlined

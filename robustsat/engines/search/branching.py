@@ -9,7 +9,7 @@ import numpy as np
 from robustsat.engines.search.forest import Records
 from robustsat.engines.search.propagation import refresh_segments
 from robustsat.engines.search.workspace import ALIVE, FactorGraph, Workspace
-from robustsat.jit import innermost, subkernel
+from robustsat.jit import indices, innermost, subkernel
 
 DOWN, UP = 0, 1
 _NEARLY_BEST = 0.25  # a leaf pulls if it trails its tree's best by less than this part of the gap
@@ -24,6 +24,8 @@ def choose_cut(state: Records, graph: FactorGraph) -> None:
     """
     pulls, boundary, upper, hardest = graph.pulls, -1, False, 0.0
     for feature in graph.features[: state.features]:
+        if state.counts_moves and not feature.has_moved:
+            continue
         up = down = 0.0
         for c in range(feature.end_cell - 1, feature.first_cell, -1):
             up += pulls[np.uint32(c), UP]
@@ -32,8 +34,8 @@ def choose_cut(state: Records, graph: FactorGraph) -> None:
             up, down = pulls[np.uint32(c), UP], down + pulls[np.uint32(c), DOWN]
             if up * down > hardest:
                 boundary, upper, hardest = c, up > down, up * down
-    for c in range(state.cells):
-        pulls[c, DOWN] = pulls[c, UP] = 0
+        for c in indices(feature.first_cell, feature.end_cell + 1):
+            pulls[np.uint32(c), DOWN] = pulls[np.uint32(c), UP] = 0
     state.boundary, state.upper = boundary, upper
 
 
@@ -73,7 +75,7 @@ def pull_by_scores(workspace: Workspace) -> None:
 @innermost
 def _votes(graph: FactorGraph, owner: Records, best: int, fading: float) -> float:
     votes = 0.0
-    for leaf in range(owner.first_leaf, owner.end_leaf):
+    for leaf in indices(owner.first_leaf, owner.end_leaf):
         nearness = max(1 - (best - graph.scores[np.uint32(leaf)]) * fading, 0.0)
         votes += nearness * nearness
     return votes

@@ -144,24 +144,23 @@ class Decision:
             if not query.region.contain(z)[0]:
                 continue
             if query.is_violated(z)[0]:
-                self._accept(job["row"], candidates.job["finish"], len(cases.listed))
-                return self._approach(candidates, query, z)
-            if job["first_root"] and not self._trails(z, cases.listed[case][0]):
+                if self._is_final(candidates, cases):
+                    return None
+                query = self._query.at([row])
+            elif job["first_root"] and not self._trails(z, cases.listed[case][0]):
                 # So close a race hangs on how the other classes round the probabilities.
                 job["first_root"], job["end_root"] = 0, trees
                 return self._search(opened, deadline)
-            candidates.reject()
+            else:
+                candidates.reject()
         self._unrefuted[row] -= 1
         self._trees[row][case] = BranchTree(candidates.log, all_trees=not job["first_root"])
         return None
 
-    def _approach(self, candidates: Candidates, query: Query, z: Floats) -> None:
-        """Under a budget, a nearer witness spares a descent many of its steps."""
-        if self._limits.nearest and query.region.space.costs:
-            accepted = z.copy()
-            candidates.approach()
-            if not query.is_witness(z)[0]:
-                z[:] = accepted
+    def _is_final(self, candidates: Candidates, cases: Cases) -> bool:
+        """Take the candidate, which is a witness, and say whether it ends the row's search."""
+        self._accept(candidates.job["row"], candidates.job["finish"], len(cases.listed))
+        return True
 
     def _trails(self, z: Floats, event: Wins | Passes) -> bool:
         assert isinstance(event, Wins)

@@ -74,9 +74,9 @@ class Candidates:
         """Say that the last candidate was in the ball, and is of no more interest."""
         self._mode = kernel.REJECT
 
-    def approach(self) -> None:
-        """Trade the last candidate for a nearer one, if there is time. This ends the search."""
-        self._driver.call(kernel.APPROACH, self._table, self._jobs, 0, self._deadline.check() / 2)
+    def narrow(self, starts_again: bool) -> None:
+        """Say that the row's ball has shrunk to leave out the last candidate."""
+        self._mode = kernel.DECIDE if starts_again else kernel.NARROW
 
     def __iter__(self) -> Iterator[None]:
         logged = 0

@@ -13,7 +13,7 @@ import numpy as np
 
 from robustsat.engines.search.forest import Records
 from robustsat.engines.search.workspace import ALIVE, DEAD, SHARE_LIMIT, SURE_SHARE, FactorGraph
-from robustsat.jit import innermost, subkernel
+from robustsat.jit import indices, innermost, subkernel
 
 _HIGHEST_PRICE = 2.0**48
 _PRICE_STEPS = 14
@@ -46,20 +46,21 @@ def collect_marginals(state: Records, graph: FactorGraph, feature: Records) -> i
     The scores leave out this feature's own multipliers. Return how many trees there are.
     """
     cells, segments, voters = graph.cells, graph.segments, 0
-    for c in range(feature.first_cell, feature.end_cell + 1):
+    for c in indices(feature.first_cell, feature.end_cell + 1):
         cells[c].total = 0
-    for s in range(feature.first_slot, feature.end_slot):
+    for s in indices(feature.first_slot, feature.end_slot):
         slot = graph.slots[s]
         if slot.died != ALIVE:
             continue
         voters += 1
         _set_marginals(graph, slot)
-        for g in range(slot.first_segment, slot.end_segment):
-            if segments[g].alive:
-                cells[segments[g].first_cell].total += segments[g].marginal
-                cells[segments[g].end_cell].total -= segments[g].marginal
+        for g in indices(slot.first_segment, slot.end_segment):
+            segment = segments[g]
+            marginal = segment.marginal * segment.alive
+            cells[np.uint32(segment.first_cell)].total += marginal
+            cells[np.uint32(segment.end_cell)].total -= marginal
     running = 0
-    for c in range(feature.first_cell, feature.end_cell):
+    for c in indices(feature.first_cell, feature.end_cell):
         running += cells[c].total
         cells[c].worth = running
         cells[c].total = running - penalty(state, cells[c]) if cells[c].died == ALIVE else DEAD
@@ -70,15 +71,15 @@ def collect_marginals(state: Records, graph: FactorGraph, feature: Records) -> i
 def _set_marginals(graph: FactorGraph, slot: Records) -> None:
     """Give each segment the best score of a leaf that accepts it, less the slot's own term."""
     segments = graph.segments
-    for g in range(slot.first_segment, slot.end_segment):
+    for g in indices(slot.first_segment, slot.end_segment):
         segments[g].marginal = DEAD
-    for b in range(slot.first_block, slot.end_block):
+    for b in indices(slot.first_block, slot.end_block):
         block, best = graph.blocks[b], DEAD
-        for leaf in range(block.first_leaf, block.end_leaf):
+        for leaf in indices(block.first_leaf, block.end_leaf):
             best = max(best, graph.scores[leaf])
         best -= block.term
-        for r in range(block.first_run, block.end_run):
-            for g in range(graph.runs[r].first_segment, graph.runs[r].end_segment):
+        for r in indices(block.first_run, block.end_run):
+            for g in indices(graph.runs[r].first_segment, graph.runs[r].end_segment):
                 segments[g].marginal = max(segments[g].marginal, best)
 
 
@@ -90,19 +91,19 @@ def _share_out(
     cells, segments = graph.cells, graph.segments
     _rank_cells(cells, feature)
     feature.term = 0 if voters else cells[feature.best].total
-    for s in range(feature.first_slot, feature.end_slot):
+    for s in indices(feature.first_slot, feature.end_slot):
         slot = graph.slots[s]
         if slot.died != ALIVE:
             continue
         top = DEAD
-        for g in range(slot.first_segment, slot.end_segment):
+        for g in indices(slot.first_segment, slot.end_segment):
             segment = segments[g]
             if segment.alive:
                 segment.multiplier = _part(_best_total(cells, segment), voters) - segment.marginal
                 top = max(top, segment.multiplier)
         # With its greatest multiplier at 0, a slot leaves the unrestricted leaves' scores alone.
         best = DEAD
-        for g in range(slot.first_segment, slot.end_segment):
+        for g in indices(slot.first_segment, slot.end_segment):
             segment = segments[g]
             if segment.alive:
                 segment.multiplier = max(segment.multiplier - top, state.floor)
@@ -123,7 +124,7 @@ def _part(total: int, voters: int) -> int:
 def _rank_cells(cells: Records, feature: Records) -> None:
     """Find the best cell, the cheapest among equals, and the running maxima from both ends."""
     best = DEAD
-    for c in range(feature.first_cell, feature.end_cell):
+    for c in indices(feature.first_cell, feature.end_cell):
         if cells[c].total > best or (cells[c].total == best and c <= feature.home):
             best, feature.best = cells[c].total, c
         cells[c].best_so_far = best
@@ -150,15 +151,15 @@ def _best_total(cells: Records, segment: Records) -> int:
 @innermost
 def update_scores(state: Records, graph: FactorGraph, slot: Records) -> None:
     """Bring a slot's blocks, and their leaves' scores, into line with its multipliers."""
-    for b in range(slot.first_block, slot.end_block):
+    for b in indices(slot.first_block, slot.end_block):
         block, term = graph.blocks[b], state.floor
-        for r in range(block.first_run, block.end_run):
-            for g in range(graph.runs[r].first_segment, graph.runs[r].end_segment):
-                if graph.segments[g].alive:
-                    term = max(term, graph.segments[g].multiplier)
+        for r in indices(block.first_run, block.end_run):
+            for g in indices(graph.runs[r].first_segment, graph.runs[r].end_segment):
+                segment = graph.segments[g]
+                term = max(term, state.floor + (segment.multiplier - state.floor) * segment.alive)
         change, block.term = term - block.term, term
         if change:
-            for leaf in range(block.first_leaf, block.end_leaf):
+            for leaf in indices(block.first_leaf, block.end_leaf):
                 graph.scores[leaf] += change
 
 
@@ -170,12 +171,12 @@ def evaluate(state: Records, trees: Records, leaves: Records, graph: FactorGraph
     for s in range(state.slots):
         slot = graph.slots[s]
         if slot.died == ALIVE:
-            for b in range(slot.first_block, slot.end_block):
+            for b in indices(slot.first_block, slot.end_block):
                 graph.blocks[b].term = 0
             update_scores(state, graph, slot)
     for t in range(state.trees):
         trees[t].term = DEAD
-        for leaf in range(trees[t].first_leaf, trees[t].end_leaf):
+        for leaf in indices(trees[t].first_leaf, trees[t].end_leaf):
             trees[t].term = max(trees[t].term, graph.scores[leaf])
     set_price(state, trees, graph, state.price)
     state.work += state.sweep_work // 2
@@ -189,15 +190,15 @@ def set_price(state: Records, trees: Records, graph: FactorGraph, price: int) ->
         state.bound += trees[t].term
     for f in range(state.features):
         feature = graph.features[f]
-        for c in range(feature.first_cell, feature.end_cell + 1):
+        for c in indices(feature.first_cell, feature.end_cell + 1):
             cells[c].total = 0
-        for s in range(feature.first_slot, feature.end_slot):
+        for s in indices(feature.first_slot, feature.end_slot):
             if graph.slots[s].died == ALIVE:
-                for g in range(graph.slots[s].first_segment, graph.slots[s].end_segment):
+                for g in indices(graph.slots[s].first_segment, graph.slots[s].end_segment):
                     cells[graph.segments[g].first_cell].total -= graph.segments[g].multiplier
                     cells[graph.segments[g].end_cell].total += graph.segments[g].multiplier
         running, feature.term = 0, DEAD
-        for c in range(feature.first_cell, feature.end_cell):
+        for c in indices(feature.first_cell, feature.end_cell):
             running += cells[c].total
             if cells[c].died == ALIVE:
                 feature.term = max(feature.term, running - penalty(state, cells[c]))
@@ -225,7 +226,7 @@ def _demand(state: Records, graph: FactorGraph, price: float) -> float:
     spent = 0.0
     for f in range(state.features):
         best, share = -np.inf, 0.0
-        for c in range(graph.features[f].first_cell, graph.features[f].end_cell):
+        for c in indices(graph.features[f].first_cell, graph.features[f].end_cell):
             cell = graph.cells[c]
             profit = cell.worth - price * cell.share
             if cell.died == ALIVE and profit > best:

@@ -10,6 +10,7 @@ from robustsat.engines.search import kernel
 from robustsat.engines.search.decision import Decision
 from robustsat.engines.search.driver import Driver
 from robustsat.engines.search.extremes import find_extremes
+from robustsat.engines.search.nearest import Narrowing
 from robustsat.engines.search.packing import pack_variables
 from robustsat.engines.search.prepared import Prepared
 from robustsat.models.ensemble import Ensemble
@@ -17,6 +18,8 @@ from robustsat.query import Extreme, Query
 from robustsat.query.violations import NEVER
 from robustsat.spec.balls import Balls
 from robustsat.spec.space import Space
+
+BRIEF_SECONDS = 0.04  # a probe that needs longer costs nearly as much as the last refutation
 
 
 class SearchEngine:
@@ -34,7 +37,8 @@ class SearchEngine:
 
     def solve(self, query: Query, limits: Limits) -> Results:
         if query.objective is None:
-            return Decision(self._prepared, self._variables, query, limits).run()
+            search = Narrowing if limits.nearest else Decision
+            return search(self._prepared, self._variables, query, limits).run()
         if isinstance(query.objective, Extreme):
             return find_extremes(self._prepared, self._variables, query, limits)
-        return minimise(self, query, limits)
+        return minimise(self, query, limits, brief=BRIEF_SECONDS)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import groupby
 
 import numpy as np
 
@@ -37,15 +39,28 @@ def find_extremes(prepared: Prepared, variables: Records, query: Query, limits: 
         seconds = min(BULK_SECONDS, limits.seconds / 8)
         for done in driver.in_bulk(kernel.MAXIMISE, table, jobs, seconds, never):
             _keep_best(query, results.witnesses, done, listed[: done["end"][-1]])
-    for row in np.flatnonzero(jobs["outcome"] != CLOSED).tolist():
+    for row, deadline in _open_ends(query, jobs, limits):
         with suppress(OutOfTime):
             part, best = query.at([row]), results.witnesses[row]
-            _improve(prepared, variables, part, table, jobs[row].copy(), best, limits)
+            driver = Driver(prepared, variables, part.region, z := np.empty((1, width)), limits)
+            _improve(driver, part, table, jobs[row].copy(), z, best, deadline)
             jobs["outcome"][row] = CLOSED
     values = query.objective.values(query, results.witnesses)
     results.status[:], results.finish[:] = VULNERABLE, MINIMAL
     lower = np.where(jobs["outcome"] == CLOSED, values, -np.inf)
     return results._replace(bounds=np.column_stack([lower, values]))
+
+
+def _open_ends(query: Query, jobs: Records, limits: Limits) -> Iterator[tuple[int, Deadline]]:
+    """Neighbours with one centre pool their time. The end that looks easier goes first."""
+    is_open = jobs["outcome"] != CLOSED
+    rows = range(len(jobs) if is_open.any() else 0)
+    for _, group in groupby(rows, lambda row: query.region.centres[row].tobytes()):
+        ends = list(group)
+        pool = Deadline(limits, len(ends) * limits.seconds)
+        waiting = sorted((row for row in ends if is_open[row]), key=jobs["excess"].item)
+        for done, row in enumerate(waiting):
+            yield row, Deadline(limits, pool.left() / (len(waiting) - done))
 
 
 def _keep_best(query: Query, witnesses: Floats, jobs: Records, found: Floats) -> None:
@@ -60,20 +75,22 @@ def _keep_best(query: Query, witnesses: Floats, jobs: Records, found: Floats) ->
 
 
 def _improve(
-    prepared: Prepared, variables: Records, query: Query, table: GoalTable, job: Records,
-    best: Floats, limits: Limits,
+    driver: Driver, query: Query, table: GoalTable, job: Records, z: Floats, best: Floats,
+    deadline: Deadline,
 ) -> None:  # fmt: skip
-    """Raise the goal of a query's one row past each better point, which replaces `best`."""
-    rising, z = bool(job["case"]), np.empty((1, len(best)))
+    """Raise the goal of a query's one row past each better point, which replaces `best`.
+
+    The driver writes its candidates to z.
+    """
+    rising, (fixed_point,) = bool(job["case"]), driver.prepared.fixed_points
 
     def need_beyond(output: Floats) -> int:
-        return np.asarray(prepared.fixed_points[0].output_margin(output, rising).need).item()
+        return np.asarray(fixed_point.output_margin(output, rising).need).item()
 
     (record,) = query.decide(best[None])
     # With so wide a band no total is sure, and tidying gives up none of it.
     job["row"], job["need"], job["band"] = 0, need_beyond(record), 2**61
-    driver = Driver(prepared, variables, query.region, z, limits)
-    candidates = Candidates(driver, table, job, Deadline(limits, limits.seconds))
+    candidates = Candidates(driver, table, job, deadline)
     for _ in candidates:
         if query.region.contain(z)[0]:
             candidates.reject()

@@ -11,7 +11,7 @@ import numpy as np
 from robustsat.arrays import Floats, Ints
 from robustsat.engines import MINIMAL, RAW, SHORTENED
 from robustsat.engines.search import local_search, witness
-from robustsat.engines.search.approach import approach
+from robustsat.engines.search.approach import approach, narrow
 from robustsat.engines.search.branch_and_bound import advance, open_root
 from robustsat.engines.search.forest import PackedForest, Records, record
 from robustsat.engines.search.gains import best_total, bound_sums
@@ -23,6 +23,7 @@ from robustsat.engines.search.workspace import (
     DEAD,
     FOUND,
     OPEN,
+    SETTLED,
     SHARE_LIMIT,
     SKIPPED,
     SURE_SHARE,
@@ -38,9 +39,10 @@ DECIDE = 0
 RESUME, REJECT = 1, 2
 # List, from the top of `witnesses`, the points whose total is within the band of the greatest.
 MAXIMISE = 3
-# Trade a candidate for nearer ones: each job's first, or the last job's latest. No job can be
-# resumed after that.
-DECIDE_AND_APPROACH, APPROACH = 4, 5
+# DECIDE, and trade each candidate for nearer ones. No job can be resumed after that.
+DECIDE_AND_APPROACH = 4
+# RESUME in the row's ball as it is now, which lies inside the last and leaves out its candidate.
+NARROW = 5
 
 FEW_NODES = 8  # to visit so few by their best leaves is quicker than to climb first
 MANY_JOBS = 3  # from so many for a row, it pays to bound all the sums first
@@ -100,15 +102,18 @@ def run(
         state.work_limit, state.first_logged = state.work + work_per_job, state.logged
         if mode in (RESUME, REJECT):
             _move_on(task, workspace, job, mode == REJECT)
-        elif mode != APPROACH:
+        elif mode == NARROW and state.uses_dual:
+            _take_ball(workspace, batch, job.row)
+            narrow(task, workspace, job.outcome == SETTLED)
+        else:
             _walk(forest, table, workspace, batch, job.row, task.roots)
             _take_job(table, workspace, batch, job, mode == MAXIMISE)
             open_root(task, workspace)
         if mode == MAXIMISE:
             listed = job.end = _maximise(task, workspace, batch, job, listed)
-        elif mode != APPROACH:
+        else:
             _find_new_candidate(task, workspace, batch, job)
-        if mode in (DECIDE_AND_APPROACH, APPROACH) and job.outcome >= FOUND:
+        if mode == DECIDE_AND_APPROACH and job.outcome >= FOUND:
             approach(task, workspace, batch.centres[job.row], batch.witnesses[job.row])
     return len(batch.jobs)
 
@@ -143,13 +148,19 @@ def _walk(
     if is_whole and state.walked == row:
         return
     state.walked = row if is_whole else -1
+    _take_ball(workspace, batch, row)
+    walk_trees(forest, batch.variables, roots, state, spans, workspace.walk)
+
+
+@subkernel
+def _take_ball(workspace: Workspace, batch: JobBatch, row: int) -> None:
+    state, spans = workspace.state[0], workspace.reach.spans
     state.power, state.blurs, state.radius = batch.power, batch.blurs, batch.radii[row]
     state.budgeted = state.radius < np.inf
     for v in range(batch.centres.shape[1]):
         span = spans[v]
         span.low, span.high, span.x = batch.low[row, v], batch.high[row, v], batch.centres[row, v]
         span.top = batch.top[row, v]
-    walk_trees(forest, batch.variables, roots, state, spans, workspace.walk)
 
 
 @inlined
@@ -241,6 +252,8 @@ def _find_candidate(task: Task, workspace: Workspace, batch: JobBatch, job: Reco
         state.spent,
     )
     if job.outcome == FOUND and state.goals == 1:
+        if batch.nearest and state.budgeted and state.blurs:
+            local_search.economise(task.forest, state, workspace.reach, workspace.graph)
         is_minimal = witness.write_tidy(task, workspace, not batch.nearest, x, z)
         job.finish = RAW if batch.nearest else MINIMAL if is_minimal else SHORTENED
     elif job.outcome >= FOUND:  # it may stand for its node, so it keeps to its cells
@@ -288,6 +301,7 @@ def _maximise(task: Task, workspace: Workspace, batch: JobBatch, job: Records, s
         if end > start and state.work > state.work_limit:
             break
         job.outcome = advance(task, workspace)
+    job.excess = max(state.root_bound - best, 0)
     for position in range(start, end):
         witness.tidy_listed(task, workspace, x, batch.witnesses[position], batch.witnesses[-1])
     return end

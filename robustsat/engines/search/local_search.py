@@ -5,7 +5,7 @@ The current point is each feature's cell `at`. `state.total` and `state.spent` a
 
 from robustsat.engines.search.forest import PackedForest, Records
 from robustsat.engines.search.workspace import SHARE_LIMIT, WORK_PER_PHASE, FactorGraph, Reachable
-from robustsat.jit import innermost, subkernel
+from robustsat.jit import indices, innermost, subkernel
 
 
 @subkernel
@@ -18,7 +18,7 @@ def _child(forest: PackedForest, split: Records, cell: int, cells: Records) -> i
     if split.boundary >= 0:
         return split.right if cell >= split.boundary else split.left
     goes_right, detail = False, forest.details[split.node]
-    for cut in range(detail.first_cut, detail.end_cut):
+    for cut in indices(detail.first_cut, detail.end_cut):
         goes_right ^= forest.cuts[cut].value <= cells[cell].floor
     return split.right if goes_right else split.left
 
@@ -58,7 +58,7 @@ def move(
     feature = graph.features[f]
     state.spent += graph.cells[cell].share - graph.cells[feature.at].share
     feature.at = cell
-    for s in range(feature.first_slot, feature.end_slot):
+    for s in indices(feature.first_slot, feature.end_slot):
         tree = reach.trees[graph.slots[s].tree]
         if graph.slots[s].walked == tree.walked:
             state.total -= reach.leaves[tree.leaf].gain
@@ -73,14 +73,14 @@ def weigh_moves(
     """Set each cell's total to what the point gains by moving this feature there."""
     feature, cells = graph.features[f], graph.cells
     current, steps = feature.at, 0
-    for c in range(feature.first_cell, feature.end_cell + 1):
+    for c in indices(feature.first_cell, feature.end_cell + 1):
         cells[c].total = 0
-    for s in range(feature.first_slot, feature.end_slot):
+    for s in indices(feature.first_slot, feature.end_slot):
         slot = graph.slots[s]
         tree = reach.trees[slot.tree]
         if slot.walked != tree.walked:
             continue
-        for g in range(slot.first_segment, slot.end_segment):
+        for g in indices(slot.first_segment, slot.end_segment):
             segment = graph.segments[g]
             if segment.first_cell <= current < segment.end_cell:
                 continue
@@ -96,6 +96,19 @@ def weigh_moves(
     state.work += steps
     for c in range(feature.first_cell + 1, feature.end_cell):
         cells[c].total += cells[c - 1].total
+
+
+@innermost
+def go_to_leaf(reach: Reachable, graph: FactorGraph, t: int, leaf: int) -> None:
+    """Push the point's features just across the cuts on the path to a leaf."""
+    at = reach.trees[t].first_split
+    while at >= 0:
+        split = reach.splits[at]
+        feature = graph.features[split.feature]
+        if leaf >= split.middle_leaf:
+            at, feature.at = split.right, max(feature.at, split.boundary)
+        else:
+            at, feature.at = split.left, min(feature.at, split.boundary - 1)
 
 
 @subkernel
@@ -117,7 +130,7 @@ def climb(forest: PackedForest, state: Records, reach: Reachable, graph: FactorG
         feature, cells = graph.features[f], graph.cells
         weigh_moves(forest, state, reach, graph, f)
         best, room = feature.at, state.accept_share - state.spent + cells[feature.at].share
-        for c in range(feature.first_cell, feature.end_cell):
+        for c in indices(feature.first_cell, feature.end_cell):
             if cells[c].share <= room and (
                 cells[c].total > cells[best].total
                 or (cells[c].total == cells[best].total and cells[c].share < cells[best].share)
@@ -132,14 +145,15 @@ def climb(forest: PackedForest, state: Records, reach: Reachable, graph: FactorG
 
 @subkernel
 def economise(forest: PackedForest, state: Records, reach: Reachable, graph: FactorGraph) -> None:
-    """Move each feature to the cheapest of its cells that keeps the total accepted."""
+    """Move each feature to the cheapest of its cells that keeps the total that counts."""
+    enough = min(state.sure, state.total)
     for f in range(state.features):
         feature, cells = graph.features[f], graph.cells
         if feature.at != feature.home:
             weigh_moves(forest, state, reach, graph, f)
             best = feature.at
-            for c in range(feature.first_cell, feature.end_cell):
-                is_enough = state.total + cells[c].total >= state.accept
+            for c in indices(feature.first_cell, feature.end_cell):
+                is_enough = state.total + cells[c].total >= enough
                 if is_enough and cells[c].share < cells[best].share:
                     best = c
             move(forest, state, reach, graph, f, best)

@@ -8,7 +8,7 @@ import numpy as np
 from robustsat.engines.search.dual import collect_marginals
 from robustsat.engines.search.forest import Records
 from robustsat.engines.search.workspace import ALIVE, SHARE_LIMIT, FactorGraph, Reachable
-from robustsat.jit import innermost, subkernel
+from robustsat.jit import indices, innermost, subkernel
 
 
 @subkernel
@@ -22,14 +22,21 @@ def enter_branch(
     for c in range(state.cells):
         if graph.cells[c].died >= state.depth:
             graph.cells[c].died = ALIVE
-    for s in range(state.slots):
-        if graph.slots[s].died >= state.depth:
-            graph.slots[s].died = ALIVE
+    for slot in graph.slots[: state.slots]:
+        _revive(slot, graph.blocks, state.depth)
     if boundary >= 0:
         feature = graph.features[graph.cells[boundary].feature]
-        for c in range(feature.first_cell, feature.end_cell):
+        for c in indices(feature.first_cell, feature.end_cell):
             if (c >= boundary) != upper:
                 graph.cells[c].died = min(graph.cells[c].died, state.depth)
+
+
+@innermost
+def _revive(slot: Records, blocks: Records, depth: int) -> None:
+    if slot.died >= depth:
+        slot.died = ALIVE
+    while slot.end_block < slot.end_all and blocks[slot.end_block].died >= depth:
+        slot.end_block += 1
 
 
 @subkernel
@@ -47,7 +54,7 @@ def propagate(state: Records, reach: Reachable, graph: FactorGraph) -> bool:
             fresh = feature.changed >= since
             if fresh and not refresh_segments(graph, feature):
                 return False
-            for s in range(feature.first_slot, feature.end_slot):
+            for s in indices(feature.first_slot, feature.end_slot):
                 slot = graph.slots[s]
                 if slot.died == ALIVE and (fresh or reach.trees[slot.tree].changed >= since):
                     _check_slot(state, reach, graph, feature, slot)
@@ -62,13 +69,13 @@ def propagate(state: Records, reach: Reachable, graph: FactorGraph) -> bool:
 def refresh_segments(graph: FactorGraph, feature: Records) -> bool:
     """Mark the segments that hold a live cell. Return whether the feature has one."""
     cells, live, feature.least_share = graph.cells, 0, np.inf
-    for c in range(feature.first_cell, feature.end_cell):
+    for c in indices(feature.first_cell, feature.end_cell):
         cells[c].live_before = live
         if cells[c].died == ALIVE:
             live, feature.least_share = live + 1, min(feature.least_share, cells[c].share)
     cells[feature.end_cell].live_before = live
     first, last = graph.slots[feature.first_slot], graph.slots[feature.end_slot - 1]
-    for g in range(first.first_segment, last.end_segment):
+    for g in indices(first.first_segment, last.end_segment):
         segment = graph.segments[g]
         segment.alive = cells[segment.end_cell].live_before > cells[segment.first_cell].live_before
     return live > 0
@@ -79,23 +86,36 @@ def _check_slot(
     state: Records, reach: Reachable, graph: FactorGraph, feature: Records, slot: Records
 ) -> None:
     segments, live_segments, restricts = graph.segments, 0, False
-    for g in range(slot.first_segment, slot.end_segment):
+    for g in indices(slot.first_segment, slot.end_segment):
         segments[g].supported = False
         live_segments += segments[g].alive
-    for b in range(slot.first_block, slot.end_block):
+    for b in range(slot.end_block - 1, slot.first_block - 1, -1):
         block = graph.blocks[b]
-        if _has_live_leaf(reach.leaves, block):
-            accepted = _support(graph, block)
-            restricts |= 0 < accepted < live_segments
-            for leaf in range(block.first_leaf, block.first_leaf if accepted else block.end_leaf):
+        accepted = _support(graph, block) if _has_live_leaf(reach.leaves, block) else 0
+        restricts |= 0 < accepted < live_segments
+        if not accepted:
+            for leaf in indices(block.first_leaf, block.end_leaf):
                 _delete(state, reach.leaves[leaf], reach.trees[slot.tree])
-    for g in range(slot.first_segment, slot.end_segment):
+            _set_aside(state, graph.blocks, slot, b)
+    for g in indices(slot.first_segment, slot.end_segment):
         if segments[g].alive and not segments[g].supported:
-            for c in range(segments[g].first_cell, segments[g].end_cell):
+            for c in indices(segments[g].first_cell, segments[g].end_cell):
                 _delete(state, graph.cells[c], feature)
     if not restricts:
         slot.died = state.depth
     state.work += slot.end_block - slot.first_block
+
+
+@innermost
+def _set_aside(state: Records, blocks: Records, slot: Records, b: int) -> None:
+    """Swap a dead block to just past the slot's end, from where backtracking takes it in again."""
+    slot.end_block -= 1
+    dead, last = blocks[b], blocks[slot.end_block]
+    dead.first_leaf, last.first_leaf = last.first_leaf, dead.first_leaf
+    dead.end_leaf, last.end_leaf = last.end_leaf, dead.end_leaf
+    dead.first_run, last.first_run = last.first_run, dead.first_run
+    dead.end_run, last.end_run = last.end_run, dead.end_run
+    last.died = state.depth
 
 
 @innermost
@@ -110,8 +130,8 @@ def _has_live_leaf(leaves: Records, owner: Records) -> bool:
 def _support(graph: FactorGraph, block: Records) -> int:
     """Mark the segments that a block accepts, and count the live ones."""
     accepted = 0
-    for r in range(block.first_run, block.end_run):
-        for g in range(graph.runs[r].first_segment, graph.runs[r].end_segment):
+    for r in indices(block.first_run, block.end_run):
+        for g in indices(graph.runs[r].first_segment, graph.runs[r].end_segment):
             graph.segments[g].supported = True
             accepted += graph.segments[g].alive
     return accepted
@@ -136,10 +156,10 @@ def _apply_budget(state: Records, reach: Reachable, graph: FactorGraph) -> bool:
         reach.leaves[leaf].extra_share = 0.0
     for f in range(state.features):
         feature = graph.features[f]
-        for c in range(feature.first_cell, feature.end_cell):
+        for c in indices(feature.first_cell, feature.end_cell):
             if graph.cells[c].share - feature.least_share > left:
                 _delete(state, graph.cells[c], feature)
-        for s in range(feature.first_slot, feature.end_slot):
+        for s in indices(feature.first_slot, feature.end_slot):
             if graph.slots[s].died == ALIVE:
                 _charge_leaves(reach.leaves, graph, feature, graph.slots[s])
     _delete_costly_leaves(state, reach, left)
@@ -150,7 +170,7 @@ def _apply_budget(state: Records, reach: Reachable, graph: FactorGraph) -> bool:
 @subkernel
 def _delete_costly_leaves(state: Records, reach: Reachable, left: float) -> None:
     for t in range(state.trees):
-        for leaf in range(reach.trees[t].first_leaf, reach.trees[t].end_leaf):
+        for leaf in indices(reach.trees[t].first_leaf, reach.trees[t].end_leaf):
             if reach.leaves[leaf].extra_share > left:
                 _delete(state, reach.leaves[leaf], reach.trees[t])
 
@@ -158,9 +178,9 @@ def _delete_costly_leaves(state: Records, reach: Reachable, left: float) -> None
 @innermost
 def _charge_leaves(leaves: Records, graph: FactorGraph, feature: Records, slot: Records) -> None:
     """Shares rise away from x, so the cheapest cell of a run is its nearest, or a blank."""
-    for b in range(slot.first_block, slot.end_block):
+    for b in indices(slot.first_block, slot.end_block):
         block, share = graph.blocks[b], 2.0
-        for r in range(block.first_run, block.end_run):
+        for r in indices(block.first_run, block.end_run):
             first = graph.segments[graph.runs[r].first_segment].first_cell
             last = graph.segments[graph.runs[r].end_segment - 1].end_cell - 1
             share = min(
@@ -169,7 +189,7 @@ def _charge_leaves(leaves: Records, graph: FactorGraph, feature: Records, slot: 
                 graph.cells[last].share,
             )
         if share > feature.least_share:
-            for leaf in range(block.first_leaf, block.end_leaf):
+            for leaf in indices(block.first_leaf, block.end_leaf):
                 leaves[leaf].extra_share += share - feature.least_share
 
 
@@ -189,15 +209,15 @@ def delete_hopeless(state: Records, reach: Reachable, graph: FactorGraph) -> boo
         feature = graph.features[f]
         collect_marginals(state, graph, feature)
         others = state.bound - feature.term
-        for s in range(feature.first_slot, feature.end_slot):
+        for s in indices(feature.first_slot, feature.end_slot):
             if graph.slots[s].died == ALIVE:
                 others -= reach.trees[graph.slots[s].tree].term
-        for c in range(feature.first_cell, feature.end_cell):
+        for c in indices(feature.first_cell, feature.end_cell):
             if others + graph.cells[c].total < state.need:
                 _delete(state, graph.cells[c], feature)
     for t in range(state.trees):
         tree = reach.trees[t]
-        for leaf in range(tree.first_leaf, tree.end_leaf):
+        for leaf in indices(tree.first_leaf, tree.end_leaf):
             if state.bound - tree.term + graph.scores[leaf] < state.need:
                 _delete(state, reach.leaves[leaf], tree)
     state.work += state.blocks

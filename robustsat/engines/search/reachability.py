@@ -113,6 +113,17 @@ def _pay(edges: Records, paid_edge: int, away: int, variable: int, share: float)
 
 
 @subkernel
+def join_equal_leaves(details: Records, state: Records, edges: Records) -> None:
+    """A split matters no more if all that the ball reaches beneath it has the same values."""
+    for e in range(state.edges - 1, -1, -1):
+        edge = edges[e]
+        left, right = edges[edge.below], edges[edge.below + 1]
+        is_last = edge.below and not (left.below or right.below)
+        if is_last and details[left.node].kind == details[right.node].kind:
+            edge.node, edge.below = left.node, 0
+
+
+@subkernel
 def list_trees(trees: int, state: Records, walk: Walk, reach: Reachable) -> None:
     """Count each edge's leaves, and keep the trees that have more than one."""
     edges = walk.edges

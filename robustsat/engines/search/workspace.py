@@ -47,7 +47,10 @@ STATE = record(
     floor="i8",  # the least multiplier: no sum of them can overflow
     depth="i8", pending="i8",  # of the current node, and how many nodes are open
     boundary="i8", upper="?",  # the cell above the cut to branch on, and whether that side is first
-    patience="f8",  # how many more nodes the best leaves may bound
+    patience="f8",  # how many more nodes may be bounded without the dual
+    counts_moves="?",  # first moves bound the nodes
+    annealings="i8", effort="i8",  # how many so far, and the work of the bound before the next
+    random="u8", root_bound="i8",
     maximising="?", has_sets="?", uses_dual="?", has_nogood="?",
     logged="i8", first_logged="i8",  # rows of the proof log in use, and before this job
     total="i8", spent="f8",  # of the incumbent
@@ -74,6 +77,7 @@ SPLIT = record(
     feature="i4", boundary="i4", left="i4", right="i4", slot="i4", node="i4", tree="i4",
     rank="i4", cut="i4",  # as in its node's details
     first_leaf="i4", middle_leaf="i4", end_leaf="i4",
+    best="i8",  # the greatest gain beneath it
 )  # fmt: skip
 FEATURE = record(
     variable="i4", first_cell="i4", end_cell="i4", first_slot="i4", end_slot="i4", splits="i4",
@@ -82,6 +86,8 @@ FEATURE = record(
     at="i4",  # the cell of the incumbent
     term="i8",  # its part of the bound
     least_share="f8", changed="i8",
+    kept="i4",  # the cell of the best point of an annealing
+    low="i4", high="i4", has_moved="?", fall="i8", rise="i8",  # as `first_move.py` has them
 )  # fmt: skip
 CELL = record(
     total="i8", best_so_far="i8", best_from_here="i8",  # scratch of whoever works on the feature
@@ -91,15 +97,17 @@ CELL = record(
 )  # fmt: skip
 SLOT = record(
     tree="i4", first_segment="i4", end_segment="i4", first_block="i4", end_block="i4",
+    end_all="i4",  # its dead blocks lie from `end_block` to here, the latest first
     first_split="i4", end_split="i4",  # in `by_feature`
     died="i4",  # once every live leaf accepts every live segment, the slot says nothing
     top="i4", walked="i8",  # its first split on the incumbent's path, and when that was
+    fall="i8", rise="i8", charged="i8",  # its charges for a first move, and when they were made
 )  # fmt: skip
 SEGMENT = record(
     multiplier="i8", marginal="i8", first_cell="i4", end_cell="i4",
     cut="i4", alive="?", supported="?",
 )  # fmt: skip
-BLOCK = record(term="i8", first_leaf="i4", end_leaf="i4", first_run="i4", end_run="i4")
+BLOCK = record(term="i8", first_leaf="i4", end_leaf="i4", first_run="i4", end_run="i4", died="i4")
 RUN = record(first_segment="i4", end_segment="i4")
 VISIT = record(node="u4", edge="u4")
 # `below` is the first of the edges beneath it, or 0 at a leaf. Under a budget, `paid_edge` is the
@@ -111,6 +119,8 @@ EDGE = record(
 # Bounds on a sum's units in the ball; and its extremes in one tree, of which `leaves` feed it.
 SUM = record(low="i8", high="i8", least="i8", most="i8", leaves="i8")
 SIDE = record(end_leaf="i4", first_run="i4", end_run="i4")
+# A side to come back to, after so many moves and then one of this feature, if that is not -1.
+TURN = record(at="i4", moves="i4", feature="i4")
 # An open node keeps one side of the cut beneath the cell `boundary`, or everything if that is -1.
 BRANCH = record(depth="i4", boundary="i4", upper="?", entered="?")
 PICK = record(leaf="i4", runner_up="i4", regret="f4")
@@ -170,6 +180,8 @@ class Scratch(NamedTuple):
     by_feature: Ints  # split numbers
     boundaries: Ints
     sides: Records  # a stack
+    turns: Records  # a stack
+    moves: Ints  # features
 
 
 class Picking(NamedTuple):
@@ -187,6 +199,7 @@ class Workspace(NamedTuple):
     scratch: Scratch
     picking: Picking
     branches: Records  # a stack
+    trail: Records  # the branch at each depth of the current node
     goals: Records
 
 
@@ -216,16 +229,17 @@ def allocate(forest: PackedForest, trees: int, variables: int, sums: int) -> Wor
     )  # fmt: skip
     scratch = Scratch(
         room(ranks // 64, np.int64), room(ranks, np.int32), room(splits, np.int32),
-        room(cuts, np.int32), room(2 * splits, SIDE),
+        room(cuts, np.int32), room(2 * splits, SIDE), room(splits, TURN),
+        room(variables, np.int32),
     )  # fmt: skip
     depths = DEEPEST_BOX + 1
     picking = Picking(
         np.zeros((depths, leaves // 64 + 1), np.int64),
         np.zeros((depths, trees), PICK),
     )  # fmt: skip
-    branches = room(ranks, BRANCH)
+    branches, trail = room(ranks, BRANCH), room(ranks, BRANCH)
     return Workspace(
-        np.zeros(1, STATE), walk, reach, graph, scratch, picking, branches, room(sums, GOAL)
+        np.zeros(1, STATE), walk, reach, graph, scratch, picking, branches, trail, room(sums, GOAL)
     )
 
 

@@ -12,7 +12,7 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier, Rando
 from xgboost import XGBClassifier
 
 import robustsat as rs
-from robustsat.engines.search import decision, driver, forest, prepared
+from robustsat.engines.search import decision, driver, engine, forest, nearest, prepared
 
 FEATURES, LEVELS = 9, 3
 GRID = np.array(list(itertools.product(range(LEVELS), repeat=FEATURES)), dtype=float)
@@ -121,6 +121,41 @@ def test_radii(name, norm):
     found = rs.radius(model, X[:15], norm, domain=WHOLE, engine="search")
     balls = [distances(x, norm) for x in X[:15]]
     assert found.upper == pytest.approx([d[predicted != predicted[d == 0]].min() for d in balls])
+
+
+@pytest.mark.parametrize("norm", ["linf", "hamming", "l1", "l2"])
+@pytest.mark.parametrize("name", ["forest", "booster", "three classes"])
+@pytest.mark.parametrize("brief", [engine.BRIEF_SECONDS, 0], ids=["probed", "hurried"])
+def test_radii_from_a_ball_that_shrinks(name, norm, brief, monkeypatch):
+    """Weights give each feature its own distances, and no search starts again."""
+    monkeypatch.setattr(decision, "SCREEN_SECONDS", 0)
+    monkeypatch.setattr(forest, "FIRST_PATIENCE", 0)
+    monkeypatch.setattr(nearest, "STALE", 0)
+    monkeypatch.setattr(engine, "BRIEF_SECONDS", brief)
+    model, predicted, X = fitted(name)
+    weights = np.ones(FEATURES) if norm == "hamming" else 1 + np.arange(FEATURES) / 8
+    if norm == "linf":
+        threat = rs.Linf(1 / weights, WHOLE)
+    else:
+        stated = {} if norm == "hamming" else {"weights": weights}
+        threat = getattr(rs, norm.capitalize())(1, WHOLE, **stated)
+    found = rs.radius(model, X[:8], threat, engine="search")
+    order = {"linf": np.inf, "hamming": 0, "l1": 1, "l2": 2}[norm]
+    balls = [np.linalg.norm(np.abs(GRID - x) * weights, order, axis=1) for x in X[:8]]
+    assert found.lower.tolist() == found.upper.tolist()
+    assert found.upper == pytest.approx([d[predicted != predicted[d == 0]].min() for d in balls])
+
+
+@pytest.mark.parametrize("patience", [1, 10**6])
+@pytest.mark.parametrize("name", ["forest", "booster"])
+def test_first_moves_alone_and_before_the_dual(name, patience, monkeypatch):
+    monkeypatch.setattr(forest, "FIRST_PATIENCE", patience)
+    model, predicted, X = fitted(name)
+    for threat in (rs.Hamming(2, WHOLE), rs.Hamming(4, WHOLE)):
+        audit = rs.audit(model, X, threat, proof=True)
+        assert (audit.status == 2).tolist() == vulnerable_by_enumeration(predicted, X, threat)
+        for proof in list(audit.proofs.values())[:4]:
+            rs.check_proof(proof, model)
 
 
 @pytest.mark.parametrize("threat", THREATS, ids=lambda threat: threat.norm)

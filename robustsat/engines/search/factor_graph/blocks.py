@@ -73,7 +73,7 @@ def _divide_leaves(
                 _add_overlaps(state, graph.runs, side, low, high)
             stack[top].end_run = state.runs
         position += 1
-    slot.end_block = state.blocks
+    slot.end_block = slot.end_all = state.blocks
 
 
 @subkernel

@@ -22,7 +22,7 @@ def make_slots(
             while end < feature.splits and reach.splits[scratch.by_feature[end]].tree == tree:
                 end += 1
             slot = graph.slots[state.slots]
-            slot.tree, slot.died, slot.walked = tree, ALIVE, -1
+            slot.tree, slot.died, slot.walked, slot.charged = tree, ALIVE, -1, -1
             slot.first_split, slot.end_split = first, end
             count = _list_boundaries(forest, state, reach, graph, scratch, feature)
             _make_segments(state, graph, feature, scratch.boundaries, count)
