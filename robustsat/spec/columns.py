@@ -45,6 +45,14 @@ class Rows(NamedTuple):
         return Rows(values, values if self.raw is self.values else self.raw[positions])
 
 
+class Pole(NamedTuple):
+    """The raw numbers strictly between those that a function makes NaN and finite."""
+
+    column: int
+    last_nan: float
+    first_finite: float
+
+
 @dataclass(frozen=True, eq=False)
 class Columns:
     """The inputs of a model. `lower` and `upper` end the finite values that it accepts."""
@@ -59,6 +67,7 @@ class Columns:
     reads_codes: bool = False  # the library reads a DataFrame's `category` column as its codes
     objects_as: str | None = None  # the type that the library makes of an array of objects
     dtype: RowType = FLOAT64  # of the rows that the model is about
+    poles: tuple[Pole, ...] = ()  # where `predict` raises; the trees read the next number above
 
     @classmethod
     def numeric(

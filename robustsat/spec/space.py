@@ -19,7 +19,7 @@ from robustsat.arrays import Bools, Floats, Ints
 from robustsat.errors import InputError, abbreviate
 from robustsat.spec.categories import is_missing
 from robustsat.spec.choices import Choice, choices_of, match, within
-from robustsat.spec.columns import Columns
+from robustsat.spec.columns import Columns, Pole
 from robustsat.spec.costs import Costs, moved
 from robustsat.spec.domain import Domain, mask_of
 from robustsat.spec.freedom import Units
@@ -122,6 +122,9 @@ class Space:
         for members, patterns, _ in self.choices:
             present = np.flatnonzero(~np.isnan(points[:, members[0]]))
             X[present[:, None], members] = patterns[points[present, members[0]].astype(int)]
+        for column, below, first in self._poles:
+            X = X.copy()
+            X[(below < X[:, column]) & (X[:, column] < first), column] = first
         return X
 
     @np.errstate(over="ignore", under="ignore", invalid="ignore")
@@ -145,6 +148,9 @@ class Space:
             high[:, optional] = np.where(is_blank, np.inf, high[:, optional])
         np.maximum(low, self.lower, out=low)
         np.minimum(high, self.upper, out=high)
+        for column, below, first in self._poles:  # a ball that ends at one stops short of it
+            ends = high[:, column]
+            ends[(x[:, column] <= below) & (below < ends) & (ends < first)] = below
         if len(whole := self.whole_variables):
             low[:, whole] = np.ceil(low[:, whole]) + 0.0  # never -0.0
             # An unseen category lies above the known ones.
@@ -195,8 +201,21 @@ class Space:
             return variable, np.flatnonzero(np.diff(goes_right, prepend=0)) - 1.0
         if not self.integer[column]:
             return column, cuts
+        for _, below, first in (pole for pole in self._poles if pole.column == column):
+            cuts = np.where((below < cuts) & (cuts < first), below, cuts)
         floors, counts = np.unique(np.floor(cuts), return_counts=True)
         return column, floors[counts % 2 == 1]
+
+    @cached_property
+    def _poles(self) -> list[Pole]:
+        """Each up to the first value of its variable that the model takes."""
+        return [
+            pole._replace(first_finite=float(np.ceil(pole.first_finite)) + 0.0)
+            if self.integer[pole.column]
+            else pole
+            for pole in self.columns.poles
+            if not self.nominal[pole.column]
+        ]
 
     @cached_property
     def _chosen(self) -> dict[int, tuple[int, np.ndarray]]:

@@ -79,11 +79,21 @@ def are_alike(ours: Columns, theirs: Columns) -> bool:
     """Does an encoded row mean the same to both?"""
     if ours.names and theirs.names and _underscored(ours.names) != _underscored(theirs.names):
         return False
+    is_shared = ours is theirs or all(isinstance(c, UnionColumns) for c in (ours, theirs))
+    if not is_shared and any(
+        map(_lists_one_for_the_rest, [*ours.categories.values(), *theirs.categories.values()])
+    ):
+        return False
     listed = [
         {column: (known.values, known.none_is_missing) for column, known in side.categories.items()}
         for side in (ours, theirs)
     ]
     return len(ours) == len(theirs) and listed[0] == listed[1]
+
+
+def _lists_one_for_the_rest(known: Categories) -> bool:
+    """One code stands for all that a model does not mention, but another model may mention it."""
+    return known.whole_numbers and known.allows_unseen and not known.hashed
 
 
 def union(ours: Columns, theirs: Columns) -> UnionColumns:
@@ -106,6 +116,7 @@ def union(ours: Columns, theirs: Columns) -> UnionColumns:
         ends[0], ends[1], allows_nan, names, categories, underscored=underscored,
         reads_codes=ours.reads_codes or theirs.reads_codes,
         dtype=_stated_type(sides, len(readings)), sides=sides,
+        poles=tuple(p._replace(column=at[p.column]) for own, at in sides for p in own.poles),
     )  # fmt: skip
 
 
@@ -160,6 +171,8 @@ def _categories(readings: Sequence[OwnColumn], name: str) -> Categories:
             "only if the categories are numbers and no unseen one is accepted"
         )
     known = dict.fromkeys(value for each in lists for value in each.values)
+    if _lists_one_for_the_rest(shared):
+        known[min(set(range(len(known) + 1)) - known.keys())] = None
     values = tuple(v for v in known if all(r.encode(v) is not None for r in readings))
     if (known and not values) or (shared.allows_unseen and len(values) < len(known)):
         raise InputError(

@@ -140,6 +140,22 @@ def test_a_category_may_become_a_code_that_no_split_names():
     assert rs.certify(proto, [1], rs.Hamming(1), tolerance=1).verdict == "vulnerable"
 
 
+def test_two_models_may_differ_on_a_code_that_neither_names():
+    """The code that stands for the others in each is named by the other."""
+
+    def naming(code, weights):
+        node = helper.make_node(
+            "TreeEnsembleClassifier", ["X"], ["L", "P"], **splits("EQ", (code, code)),
+            classlabels_int64s=[0, 1], class_treeids=[0] * 3, class_nodeids=[1, 3, 4],
+            class_ids=[0] * 3, class_weights=weights,
+        )  # fmt: skip
+        return graph(node, outputs=[("L", INT64), ("P", FLOAT)])
+
+    first, second = naming(0.0, [1.0, 1.0, 0.0]), naming(1.0, [0.0, 0.0, 1.0])
+    result = rs.certify(first, [0], rs.Hamming(1), target=second)
+    assert result.verdict == "vulnerable"
+
+
 def test_an_encoded_number_may_become_an_unseen_one():
     encoder = step("OneHotEncoder", domain=ML, cats_int64s=[1])[0]
     flatten = helper.make_node("Flatten", ["Z"], ["W"])

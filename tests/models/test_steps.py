@@ -144,6 +144,19 @@ def test_a_ball_follows_nan_past_a_pole(dtype):
     assert rs.certify(model, X[0], rs.Linf(3)).verdict == "vulnerable"
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize("engine", ["search", "sat"])
+@pytest.mark.parametrize("integer", [[], [0]])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_pole_is_no_counterexample(dtype, integer, engine):
+    X, domain = np.array([[-1.0], [-2], [1], [2]], dtype), rs.Domain(integer=integer)
+    model = make_pipeline(LOG, DecisionTreeClassifier()).fit(X, [0, 0, 1, 1])
+    assert rs.certify(model, X[0], rs.Linf(1, domain), engine=engine).verdict == "robust"
+    found = rs.certify(model, X[0], rs.Linf(3, domain), engine=engine).counterexample
+    assert model.predict(np.array([found], dtype)) == 1
+    assert not integer or found[0] % 1 == 0
+
+
 def test_a_sentinel_below_the_numbers_that_a_step_takes_is_refused():
     steps = SimpleImputer(missing_values=-1), PowerTransformer("box-cox"), TREE
     with pytest.raises(rs.UnsupportedModel, match="sentinel -1 but not"):

@@ -3,22 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import NamedTuple
 
 import numpy as np
 
 from robustsat.arrays import FLOAT64_MAX
 from robustsat.models.pipelines.front import Survey
 from robustsat.models.pipelines.wires import Chains, Wire
-from robustsat.spec.columns import Columns
-
-
-class Pole(NamedTuple):
-    """The raw numbers strictly between those that a function makes NaN and finite."""
-
-    column: int
-    last_nan: float
-    first_finite: float
+from robustsat.spec.columns import Columns, Pole
 
 
 class RawLimits:

@@ -18,14 +18,14 @@ from robustsat.models.build import FLOAT32_LIMIT
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.live import LiveModel, quietly
 from robustsat.models.pipelines.front import Front, Survey
-from robustsat.models.pipelines.limits import Pole, RawLimits
+from robustsat.models.pipelines.limits import RawLimits
 from robustsat.models.pipelines.splits import Rewriter
 from robustsat.models.pipelines.tracer import Features, Tracer, supported_kind, type_of_sample
 from robustsat.models.pipelines.wires import Wire
 from robustsat.models.probe import probe
 from robustsat.models.scikit.tables import as_input, names_of, pandas
 from robustsat.spec.categories import Categories
-from robustsat.spec.columns import Columns
+from robustsat.spec.columns import Columns, Pole
 from robustsat.spec.dtypes import FLOAT64, OBJECT, RowType, by_column, numpy_type, own_floats
 
 _IGNORED = Categories(("",), allows_unseen=True, ignored=True)
@@ -81,7 +81,8 @@ class _Pipeline(NamedTuple):
         trees, values = rewriter.trees()
         columns = rewriter.columns(front.names)
         live = inner.live and _behind(front, columns, inner.live)
-        live = live and _past_poles(live, poles, self.baseline)
+        if live and (raising := _raising(live, poles, self.baseline)):
+            live, columns = _past_poles(live, raising), replace(columns, poles=raising)
         return replace(
             inner, trees=trees, values=values, columns=columns, live=live, read_for=self.read_for
         )
@@ -146,11 +147,7 @@ def _behind(front: Front, columns: Columns, live: LiveModel) -> LiveModel:
     return replace(live, as_table=as_table, scores=scores_of_raw)
 
 
-def _past_poles(live: LiveModel, poles: list[Pole], baseline: list[Any]) -> LiveModel:
-    """A logarithm's pole lies amid numbers that `predict` takes, and a ball has no holes.
-
-    So where `predict` raises at it, it stands for the first number above it.
-    """
+def _raising(live: LiveModel, poles: list[Pole], baseline: list[Any]) -> tuple[Pole, ...]:
     raising = []
     for pole in poles:
         row = np.fromiter(baseline, object)[None]
@@ -159,8 +156,11 @@ def _past_poles(live: LiveModel, poles: list[Pole], baseline: list[Any]) -> Live
             live.predict_rows(row)
         except ValueError:
             raising.append(pole)
-    if not raising:
-        return live
+    return tuple(raising)
+
+
+def _past_poles(live: LiveModel, raising: tuple[Pole, ...]) -> LiveModel:
+    """As in the trees, a pole at which `predict` raises stands for the first number above it."""
 
     def as_table(rows: np.ndarray) -> Any:
         rows = rows.copy()
