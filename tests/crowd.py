@@ -29,10 +29,8 @@ class Crowd(Trial):
 
     def part(self, size=PART_ROWS):
         """Some rows, with one of a known category in each column: a table without is refused."""
-        known = [
-            np.argmax(self.rows[:, c] < self.subject.axes[c].categories)
-            for c in self.subject.values
-        ]
+        axes = self.subject.axes
+        known = [np.argmax(self.rows[:, c] < axes[c].categories) for c in self.subject.values]
         rows = np.unique([*self.rng.permutation(len(self.rows))[:size], *known])
         part = copy.copy(self)
         part.rows, part.labels = self.rows[rows], self.labels[rows]

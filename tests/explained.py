@@ -67,9 +67,8 @@ class Case:
 
 def check_explanations(subject, rng, counts):
     case, counted = Case(subject, rng), set()
-    known = (case.rows < [axis.categories or INF for axis in subject.axes]).any(axis=0)
-    if not len(case.rows) or not known[list(subject.values)].all():
-        return  # a table with no known category in a column is refused
+    if not len(case.rows) or not subject.has_known_categories(case.rows):
+        return
     for engine, smallest in (("auto", False), ("auto", True), ("sat", rng.random() < 0.5)):
         for x, why in case.explain(engine=engine, smallest=smallest):
             case.check(x, why)

@@ -77,6 +77,10 @@ class Subject(NamedTuple):
         point = _with_values([row], self.values)[0]
         return point.tolist() if self.dtypes else point
 
+    def has_known_categories(self, rows):
+        """A table with no known category in some column is refused."""
+        return all(any(row[c] < self.axes[c].categories for row in rows) for c in self.values)
+
     def columns_of(self, *kinds):
         return [c for c, dtype in enumerate(self.dtypes) if dtype.startswith(kinds)]
 

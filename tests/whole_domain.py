@@ -63,6 +63,7 @@ class Inquiry:
         self.domain = stated_domain(self.subject, self.ball)
         is_given = self.rng.random() < 0.5
         self.near = [row for row in rows.tolist() if is_given and self.records.contains(row)]
+        self.near = self.near if self.subject.has_known_categories(self.near) else []
 
     def __repr__(self):
         return f"{self.domain!r}, near={self.near} as {self.subject.dtypes}"
