@@ -247,7 +247,10 @@ class Inquiry:
         assert list(shown) == list(real), f"the outcomes {shown} are not {real}"
 
     def _some_row_will_do(self, claim, outcomes):
-        cells = [self.oracle.offset(range(len(x)), x) for x in self.near]
+        """A dropped column is never missing in the domain, so a row with a gap there is none."""
+        dropped = [c for c in self.subject.values if self.model.columns.ignores(c)]
+        rows = [x for x in self.near if not np.isnan([x[c] for c in dropped]).any()]
+        cells = [self.oracle.offset(range(len(x)), x) for x in rows]
         for sides in claim.cells:
             broken = claim.breaks(*map(outcomes.take, sides))
             if any(np.isin(side[broken], cells).any() for side in sides):
