@@ -65,8 +65,8 @@ def pack_units(joint: JointTrees, fixed_points: list[FixedPoint]) -> tuple[Ints,
     np.minimum.at(firsts, rows, sums)
     np.maximum.at(ends, rows, sums + 1)
     widths = np.maximum(ends - firsts, 0)
-    starts = np.cumsum(widths + 1) - widths
-    if (size := starts[-1] + widths[-1] + 1) > _MOST_UNITS:
+    starts = np.cumsum(widths + 2) - widths
+    if (size := starts[-1] + widths[-1] + 2) > _MOST_UNITS:
         raise LimitExceeded(f"got {size:,} distinct leaf values; expected at most {_MOST_UNITS:,}")
     units = np.zeros(size, np.int64)
     units[starts] = firsts << WIDTH_BITS | widths

@@ -15,6 +15,8 @@ from robustsat.engines.search.workspace import ALIVE, SHARE_LIMIT, Reachable, Wa
 from robustsat.jit import innermost, subkernel
 from robustsat.models.trees import LEAF
 
+FEW_VISITS = 4
+
 
 @subkernel
 def walk_trees(
@@ -59,16 +61,22 @@ def walk_trees(
 
 @subkernel
 def _glide(nodes: Records, spans: Records, wave: Records) -> None:
-    """Take forced turns in place, while most visits have one. These steps overlap best of all."""
-    moved = len(wave)
-    while 2 * moved >= len(wave):
-        moved = 0
-        for visit in wave:
-            here = nodes[visit.node]
+    """Take forced turns in place. These steps overlap best of all.
+
+    A visit that stops is swapped behind those that go on, so each pass takes only the latter.
+    """
+    moving = len(wave)
+    while moving > FEW_VISITS:
+        kept = np.uint32(0)
+        for visit in wave[:moving]:
+            node, edge, here = visit.node, visit.edge, nodes[visit.node]
             span = spans[np.uint32(here.feature + (here.feature == LEAF))]
             left, right = span.low <= here.cut, span.high > here.cut
-            visit.node += (left ^ right) * (here.left + right - np.int64(visit.node))
-            moved += left ^ right
+            step = (left ^ right) * (here.left + right - np.int64(node))
+            visit.node, visit.edge = wave[kept].node, wave[kept].edge
+            wave[kept].node, wave[kept].edge = node + step, edge
+            kept = np.uint32(kept + (left ^ right))
+        moving = int(kept)
 
 
 @innermost

@@ -223,7 +223,7 @@ def test_the_checker_catches_an_unsound_deletion(monkeypatch):
 
     def losing_leaves(*models):
         rows, units = pack(*models)
-        all_for_first_class = [1, 2**46]
+        all_for_first_class = [1, 2**46, 0]
         rows = np.where(np.arange(len(rows)) % 3, rows, len(units))
         return rows, np.append(units, all_for_first_class)
 
