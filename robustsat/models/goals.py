@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustsat.arrays import Floats, Ints
+from robustsat.arrays import Bools, Floats, Ints
 from robustsat.errors import UnsupportedModel
 from robustsat.models.ensemble import Ensemble
 from robustsat.models.inverse import last_low_sums
@@ -34,6 +34,7 @@ UNREACHABLE = 2**50
 _MOST_SLACK = 2**46  # over all trees, so that no total comes near UNREACHABLE
 NO_SUM = -1  # in place of a sum that is always 0
 _SAMPLES = 32
+_FALL_AND_RISE = np.array([False, True])
 
 
 class Goal(NamedTuple):
@@ -67,30 +68,31 @@ class _Form(NamedTuple):
     def reaching(self, need: int | Ints) -> Margin:
         """Widen `gain >= need`, which would be the exact event if nothing were rounded."""
         plus, minus, slack, below, above, stride, attainable = self
-        need = need + (attainable - need) % stride
+        if stride > 1:
+            need = need + (attainable - need) % stride
         return Margin(plus, minus, slack, need - below, need + above)
 
 
-class _Grove(NamedTuple):
-    """The trees that feed the same sums: all of a forest's, or a booster's for one class."""
+class _Summary(NamedTuple):
+    """Of a *grove*, which is all of a forest's trees, or a booster's for one class."""
 
     size: int
     is_exact: bool  # no leaf is rounded
     may_be_exact: bool  # each tree has a leaf that is not
 
-    def joined(self, other: _Grove) -> _Grove:
-        return _Grove(self[0] + other[0], self[1] and other[1], self[2] and other[2])
+    def joined(self, other: _Summary) -> _Summary:
+        return _Summary(self[0] + other[0], self[1] and other[1], self[2] and other[2])
 
 
 class FixedPoint:
     """An ensemble's leaves as whole multiples of one unit, with bounds on all rounding."""
 
     def __init__(self, model: Ensemble) -> None:
-        self.model, self.leaves, self._width = model, LeafKinds.of(model), model.values.shape[1]
+        self.model, self.leaves, self.width = model, LeafKinds.of(model), model.values.shape[1]
         self._is_leaf = model.trees.feature == LEAF
         order = np.argsort(model.output, kind="stable")
-        ends = model.output[order].searchsorted(range(self._width, len(model.base), self._width))
-        self._trees = np.split(order, ends)  # of each grove
+        ends = model.output[order].searchsorted(range(self.width, len(model.base), self.width))
+        self.groves = np.split(order, ends)  # the trees that feed the same sums
         lowest, highest = map(self._partial_sums, (self.leaves.lowest, self.leaves.highest))
         reach = [np.maximum(-low, high) for low, high in zip(lowest, highest, strict=True)]
         sizes = np.maximum(-self.leaves.lowest, self.leaves.highest).max(axis=1)
@@ -114,7 +116,7 @@ class FixedPoint:
         step = 1 << min(max(SUM_BITS - min(digits, 24) + 1, self._blur_units.bit_length()), 60)
         self.is_rounded = ~(whole & (self.units & (step - 1) == 0)).all(axis=1)  # by kind
         self._base_on_step = bool((base_whole & (base % step == 0)).all())
-        self._groves = self._list_groves()
+        self._summaries = self._summarise()
         self._crossings: dict[bool, _Form] = {}
 
     def class_margin(self, rival: int, label: int) -> Margin:
@@ -122,58 +124,79 @@ class FixedPoint:
         rule = self.model.rule
         if isinstance(rule, Threshold):
             rising = rival > label
-            near, far = np.array(rule.span if rising else rule.span[::-1], np.float64)
-            margin = self._crossing(np.array(near), rising)
-            return margin._replace(sure=self._crossing(np.array(far), rising).sure)
+            near, far = self._totals_past(np.array(rule.span, np.float64), rising).tolist()
+            near, far = (near, far) if rising else (far, near)
+            form = self._crossing(rising)
+            return form.reaching(near)._replace(sure=form.reaching(far).sure)
         head_start, ties_lose = self._base[rival] - self._base[label], int(rival > label)
         band = self._error[rival] + self._error[label] + self._blur_units
         return self._form(rival, label, band).reaching(ties_lose - head_start)
 
     def output_margin(self, limits: Floats, rising: bool) -> Margin:
         """The event is a regressor's output strictly above (or below) each row's limit."""
-        dtype, rule = self.model.base.dtype, self.model.rule
-        assert isinstance(rule, Link)
-        is_low = np.less_equal if rising else np.less
-        return self._crossing(last_low_sums(rule, dtype, is_low, limits), rising)
+        return self._crossing(rising).reaching(self._least_totals(limits, rising))
+
+    def needs_outside(self, limits: Floats) -> Ints:
+        """The needs of `output_margin` for each row's two limits: to fall, and then to rise."""
+        needs = self._least_totals(limits, _FALL_AND_RISE)
+        for rising in (False, True):
+            column = needs[:, int(rising)]
+            column[:] = self._crossing(rising).reaching(column).need
+        return needs
 
     def goal(self, margin: Margin) -> Goal:
         """A margin, spelled out for every node."""
-        plus, minus, slack, need, sure = margin
-        gain = self.gains(plus, minus, slack)[self.leaves.kind]
+        plus, minus, _, need, sure = margin
+        gain = self.gains(margin, np.arange(len(self.units)))[self.leaves.kind]
         return Goal(self.trees_of(plus, minus), gain, np.asarray(need), np.asarray(sure))
 
-    def gains(self, plus: int, minus: int, slack: int) -> Ints:
-        """A margin's gain for each kind of leaf."""
-        gain, matters = np.zeros(len(self.units), np.int64), np.zeros(len(self.units), bool)
-        for which, sign in ((plus, 1), (minus, -1)):
-            feeds = self.leaves.output // self._width == which // self._width
-            gain += sign * feeds * self.units[:, which % self._width]
+    def gains(self, margin: Margin | _Form, kinds: Ints) -> Ints:
+        """What leaves of these kinds gain."""
+        gain, matters = np.zeros(len(kinds), np.int64), np.zeros(len(kinds), bool)
+        groves = self.leaves.output[kinds] // self.width
+        for which, sign in ((margin.plus, 1), (margin.minus, -1)):
+            feeds = groves == which // self.width
+            gain += sign * feeds * self.units[kinds, which % self.width]
             matters |= feeds
-        return gain + slack * (matters & self.is_rounded)
+        return gain + margin.slack * (matters & self.is_rounded[kinds])
 
     def trees_of(self, *sums: int) -> Ints:
         """The trees that feed any of these sums."""
-        groves = {which // self._width for which in sums if which != NO_SUM}
-        return np.sort(np.concatenate([self._trees[grove] for grove in groves]))
+        groves = {which // self.width for which in sums if which != NO_SUM}
+        return np.sort(np.concatenate([self.groves[grove] for grove in groves]))
 
     def trails(self, sums: Floats, rival: int, label: int) -> bool:
         """Do these two exact sums rule out `rival`, whatever the other classes' sums are?"""
         lead = Fraction(float(sums[label])) - Fraction(float(sums[rival]))
         return lead > self._blur or (lead >= 0 and rival > label)
 
-    def _crossing(self, cuts: Floats, rising: bool) -> Margin:
+    def _least_totals(self, limits: Floats, rising: bool | Bools) -> Ints:
+        """The totals that would take the output past these limits if nothing were rounded."""
+        rule = self.model.rule
+        assert isinstance(rule, Link)
+        with np.errstate(over="ignore", under="ignore"):
+            levels = np.where(rising, limits, np.nextafter(limits, -np.inf))  # the last low outputs
+        cuts = last_low_sums(rule, self.model.base.dtype, np.less_equal, levels.ravel())
+        # Not even an output that overflows is below -inf.
+        cuts = np.where(rising | (limits > -np.inf), cuts.reshape(levels.shape), -np.inf)
+        return self._totals_past(cuts, rising)
+
+    def _totals_past(self, cuts: Floats, rising: bool | Bools) -> Ints:
         """The event is sum > cut if `rising`, and sum <= cut if not."""
         with np.errstate(over="ignore", under="ignore"):
-            scaled = np.clip(np.ldexp(cuts, -self._exponent), -UNREACHABLE, UNREACHABLE)
-        floors = np.floor(scaled).astype(np.int64) - ((scaled == 0) & (cuts < 0))  # underflow
-        last_low = floors - self._base[0]
+            scaled = np.ldexp(cuts, -self._exponent)
+        floors = np.floor(np.minimum(np.maximum(scaled, -UNREACHABLE), UNREACHABLE))
+        last_low = floors.astype(np.int64) - ((scaled == 0) & (cuts < 0))  # underflow
+        return np.where(rising, last_low + (1 - self._base[0]), self._base[0] - last_low)
+
+    def _crossing(self, rising: bool) -> _Form:
         if rising not in self._crossings:
             plus, minus = (0, NO_SUM) if rising else (NO_SUM, 0)
             self._crossings[rising] = self._form(plus, minus, self._error[0] + 1)
-        return self._crossings[rising].reaching(last_low + 1 if rising else -last_low)
+        return self._crossings[rising]
 
     def _form(self, plus: int, minus: int, band: int) -> _Form:
-        grove, other = self._groves[plus // self._width], self._groves[minus // self._width]
+        grove, other = self._summaries[plus // self.width], self._summaries[minus // self.width]
         trees, is_exact, may_be_exact = grove if grove is other else grove.joined(other)
         if self._base_on_step and is_exact:
             _, totals = self._samples
@@ -198,7 +221,7 @@ class FixedPoint:
             if (most := math.gcd(most, more - less - first)) == least:
                 return least
         leaves, firsts, counts = self._leaves_by_tree()
-        gains = self.gains(plus, minus, 0)[self.leaves.kind[leaves]]
+        gains = self.gains(_Form(plus, minus), self.leaves.kind[leaves])
         return int(np.gcd.reduce(gains - gains[firsts].repeat(counts)))
 
     @cached_property
@@ -213,7 +236,7 @@ class FixedPoint:
         leaves, firsts, counts = self._leaves_by_tree()
         picks = firsts + np.random.default_rng(0).integers(counts, size=(_SAMPLES, len(counts)))
         kinds = self.leaves.kind[leaves[picks]]
-        totals = np.hstack([self.units[kinds[:, trees]].sum(axis=1) for trees in self._trees])
+        totals = np.hstack([self.units[kinds[:, trees]].sum(axis=1) for trees in self.groves])
         return divisors.tolist(), [*totals.T.tolist(), [0] * _SAMPLES]
 
     def _leaves_by_tree(self) -> tuple[Ints, Ints, Ints]:
@@ -222,13 +245,13 @@ class FixedPoint:
         firsts = leaves.searchsorted(self.model.trees.roots)
         return leaves, firsts, np.diff(firsts, append=len(leaves))
 
-    def _list_groves(self) -> list[_Grove]:
+    def _summarise(self) -> list[_Summary]:
         """The last is empty, for NO_SUM."""
         roots, rounded = self.model.trees.roots, self.is_rounded[self.leaves.kind]
         is_exact = ~np.logical_or.reduceat(rounded, roots)
         has_exact = np.logical_or.reduceat(self._is_leaf & ~rounded, roots)
-        groves = [*self._trees, roots[:0]]
-        return [_Grove(len(t), bool(is_exact[t].all()), bool(has_exact[t].all())) for t in groves]
+        groves = [*self.groves, roots[:0]]
+        return [_Summary(len(t), bool(is_exact[t].all()), bool(has_exact[t].all())) for t in groves]
 
     def _unit_exponent(self, largest: float, sizes: Floats) -> int:
         """Trees that cancel keep the running sums small, but any of them may be added up apart."""
@@ -243,11 +266,11 @@ class FixedPoint:
 
         Rounding is monotone, so the model's own additions of the extreme leaves bound all sums.
         """
-        bases = self.model.base.reshape(-1, 1, self._width)
+        bases = self.model.base.reshape(-1, 1, self.width)
         with np.errstate(over="ignore", invalid="ignore"):
             return [
                 np.cumsum(np.concatenate([base, addends[trees]]), axis=0, dtype=base.dtype)
-                for base, trees in zip(bases, self._trees, strict=True)
+                for base, trees in zip(bases, self.groves, strict=True)
             ]
 
     def _rounding_errors(self, reach: Floats) -> list[int]:

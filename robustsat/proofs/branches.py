@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from robustsat.errors import InvalidProof
-from robustsat.models.goals import Goal
 from robustsat.models.stumps import as_ensemble, is_sum_of_trees
 from robustsat.proofs.forest import Forest
 from robustsat.proofs.nodes import Bound, CellGrid, Gains, Leaves, Multipliers, SearchNode
 from robustsat.query import Model, Query
-from robustsat.query.violations import Case, Wins
+from robustsat.query.violations import Case, Event, Wins
 from robustsat.spec.balls import Balls
 from robustsat.spec.space import Space
 
@@ -52,21 +51,18 @@ class SearchChecker:
 
         `out_of_reach` is the row's entry in `Forest.out_of_reach`.
         """
-        refutations = evidence.get("goals") if isinstance(evidence, dict) else None
-        if not isinstance(refutations, list) or len(refutations) != len(out_of_reach):
-            raise InvalidProof(f"expected a list of {len(out_of_reach)} goals")
-        for number, refutation in enumerate(refutations):
+        for number, refutation in enumerate(_listed_goals(evidence, len(out_of_reach))):
             if not (out_of_reach[number] and refutation == _CLOSED_AT_ONCE):
                 self._refute(query.at([row]), number, refutation)
 
     def _refute(self, query: Query, number: int, refutation: Any) -> None:
         case, where, forest = query.violation.cases(0)[number], f"of goal {number}", self.forest
         steps = _parse_steps(refutation, len(forest.trees.cuts), len(case))
-        goals = list(map(forest.goal, case))
-        all_trees = refutation.get("all_trees") is True or len(goals) != 1 or len(query.models) > 1
-        trees = range(len(forest.trees.roots)) if all_trees else goals[0].trees.tolist()
+        trees: Iterable[int] = range(len(forest.trees.roots))
+        if refutation.get("all_trees") is not True and len(case) == len(query.models) == 1:
+            trees = forest.fixed[0].trees_of(*forest.margin(case[0])[:2]).tolist()
         root, constant = self._root(query.region, trees, steps)
-        sums = [_sum_over(root, constant, goal) for goal in goals]
+        sums = [_sum_over(root, constant, forest, event) for event in case]
         pending: list[SearchNode | None] = [root]
         for position, step in enumerate(steps):
             region = pending.pop()
@@ -131,11 +127,24 @@ class SearchChecker:
         return not query.violation.holds(decisions)[0]
 
 
-def _sum_over(root: SearchNode, constant: Leaves, goal: Goal) -> _Sum:
+def _listed_goals(evidence: Any, count: int) -> list[Any]:
+    """A number in the list stands for so many goals that close at once."""
+    listed = evidence.get("goals") if isinstance(evidence, dict) else None
+    goals: list[Any] = []
+    for entry in listed if isinstance(listed, list) else ():
+        is_run = type(entry) is int and 0 < entry <= count - len(goals)
+        goals += [_CLOSED_AT_ONCE] * entry if is_run else [entry]
+    if not isinstance(listed, list) or len(goals) != count:
+        raise InvalidProof(f"expected a list of {count} goals")
+    return goals
+
+
+def _sum_over(root: SearchNode, constant: Leaves, forest: Forest, event: Event) -> _Sum:
     """What the other trees need, once the constant ones have given their gains."""
     nodes = [leaf.node for leaves in root.leaves.values() for leaf in leaves]
-    given = sum(goal.gain[[leaf.node for (leaf,) in constant.values()]].tolist())
-    return _Sum(dict(zip(nodes, goal.gain[nodes].tolist(), strict=True)), goal.need.item() - given)
+    margin, fixed = forest.margin(event), [leaf.node for (leaf,) in constant.values()]
+    gains = forest.gains(event.model, margin, nodes + fixed).tolist()
+    return _Sum(dict(zip(nodes, gains, strict=False)), int(margin.need) - sum(gains[len(nodes) :]))
 
 
 def _weighted(region: SearchNode, sums: list[_Sum], weights: list[int]) -> _Sum:

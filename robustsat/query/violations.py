@@ -73,7 +73,7 @@ class Group(NamedTuple):
 
     rows: Ints
     cases: Cases
-    limits: Floats | None = None  # for each row and case, in place of its one event's
+    limits: Floats | None = None  # for each row, in place of those in FALLS_OR_RISES
 
 
 class Violation(Protocol):

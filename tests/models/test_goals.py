@@ -76,6 +76,8 @@ class TestBand:
         for rising in (True, False):
             singly = [fixed.output_margin(cuts[[k]], rising).need.item() for k in range(len(cuts))]
             assert singly == fixed.output_margin(cuts, rising).need.tolist()
+            both = fixed.needs_outside(np.column_stack([cuts, cuts]))
+            assert singly == both[:, int(rising)].tolist()
 
 
 def test_pure_votes_have_no_band():

@@ -94,18 +94,11 @@ class Decision:
         for first in range(0, len(rows) if count else 0, at_once):
             jobs = table.jobs_for(part := rows[first : first + at_once])
             if group.limits is not None:
-                self._set_needs(jobs, group.cases, group.limits[part])
+                jobs["need"] = self._prepared.fixed_points[0].needs_outside(group.limits[part])
             for done in self._driver.in_bulk(mode, table, jobs.ravel(), seconds, deadline):
                 if self._limits.proof:
                     self._keep_logs(done)
                 self._review(done, group.cases)
-
-    def _set_needs(self, jobs: Records, cases: Cases, limits: Floats) -> None:
-        for column in jobs.T:
-            (event,) = cases.listed[case := column["case"][0]]
-            assert isinstance(event, Passes)
-            fixed_point = self._prepared.fixed_points[event.model]
-            column["need"] = fixed_point.output_margin(limits[:, case], event.rising).need
 
     def _keep_logs(self, jobs: Records) -> None:
         log, ends = self._driver.log, jobs["end"]

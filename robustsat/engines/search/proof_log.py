@@ -7,6 +7,7 @@ With several goals, their weights come before it in the same form: a header, the
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ _NEXT = ("closed", "again", "settled", "below", "above")
 THEN_CLOSED, THEN_AGAIN, THEN_SETTLED, THEN_BELOW, THEN_ABOVE = range(len(_NEXT))
 _WEIGHTS = -1  # in place of what happens next
 MAX_LOG_BYTES = 2**28  # of one case; its JSON takes about as much
+LONG_RUN = 10  # from so many goals in a row that close at once, only their number is written
 _HEADER = 2
 _NO_LOG = np.zeros((0, 2), np.int64)
 
@@ -95,7 +97,13 @@ class SearchEvidence:
     engine = "search"
 
     def to_json(self) -> dict[str, Any]:
-        return {"goals": [self.trees.get(k, _CLOSED_AT_ONCE).to_json() for k in range(self.cases)]}
+        goals: list[Any] = []
+        for before, case in pairwise([-1, *sorted(self.trees), self.cases]):
+            run = case - before - 1
+            goals += [run] if run >= LONG_RUN else [_CLOSED_AT_ONCE.to_json() for _ in range(run)]
+            if case < self.cases:
+                goals.append(self.trees[case].to_json())
+        return {"goals": goals}
 
 
 def _steps(log: Ints) -> Iterator[dict[str, Any]]:

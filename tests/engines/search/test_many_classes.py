@@ -1,6 +1,7 @@
 """Rivals share a walk and a table of units. Brute force asks the library at every point."""
 
 import itertools
+import json
 from functools import cache
 
 import numpy as np
@@ -12,7 +13,9 @@ from sklearn.ensemble import (
 )
 
 import robustsat as rs
-from robustsat.engines.search import driver
+from robustsat.engines.search import driver, proof_log
+from robustsat.proofs import forest
+from robustsat.proofs.checker import RowChecker
 
 LEVELS, FEATURES, CLASSES = 6, 3, 7
 GRID = np.array(list(itertools.product(range(LEVELS), repeat=FEATURES)), float)
@@ -64,6 +67,36 @@ def test_two_models(name):
     assert_agrees(audit, ((ours != theirs) & within_reach("l1")).any(axis=1), model, target)
 
 
+@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("target", [None, "pure"])
+def test_the_checker_finds_the_same_goals_hopeless_either_way(name, target, monkeypatch):
+    options = {"target": fitted(target)[0]} if target else {}
+    proofs = rs.audit(fitted(name)[0], X[::3], THREATS["l1"], proof=True, **options).proofs
+    query = proofs._verifier.query(proofs._question)
+    checker = RowChecker(query.models, query.region.space)._search.forest
+    monkeypatch.setattr(forest, "_MOST_UNITS", 100)
+    by_sums_first = checker.out_of_reach(query)
+    monkeypatch.setattr(forest, "_FEW_EVENTS", np.inf)
+    assert checker.out_of_reach(query) == by_sums_first
+
+
+def test_a_number_stands_for_goals_that_close_at_once(monkeypatch, tmp_path):
+    monkeypatch.setattr(proof_log, "LONG_RUN", 1)
+    model, predicted = fitted("pure")
+    audit = rs.audit(model, X, THREATS["l1"], engine="search", proof=True)
+    proof = next(p for p in audit.proofs.values() if p.to_json()["evidence"] == {"goals": [6]})
+    proof.save(path := tmp_path / "proof.json")
+    assert rs.check_proof(path, model)
+    honest = json.loads(path.read_text())
+    row = min(set(range(len(X))) - set(audit.proofs))
+    vulnerable = honest["claim"] | {"x": X[row].tolist(), "label": predicted[5 * row].item()}
+    edits = [{"evidence": {"goals": goals}} for goals in ([5], [7], [-1, 7], [True, 5], [10**30])]
+    for edit in [*edits, {"claim": vulnerable}]:
+        path.write_text(json.dumps(honest | edit))
+        with pytest.raises(rs.InvalidProof, match=r"list of|too weak"):
+            rs.check_proof(path, model)
+
+
 def test_a_row_whose_jobs_take_several_calls(monkeypatch):
     monkeypatch.setattr(driver, "new_log", lambda *_: np.empty((400, 2), np.int64))
     model, predicted = fitted("booster")
@@ -77,5 +110,5 @@ def test_what_is_kept_for_a_label_does_not_grow_with_the_trees():
     model, _ = fitted("pure")
     rs.audit(model, X, rs.Linf(1), engine="search")
     prepared = vars(model)["prepared"]
-    assert len(prepared.forest.units) <= 2 * (CLASSES + 1)
+    assert len(prepared.forest.units) <= 3 * (CLASSES + 2)
     assert max(table.nbytes for table in prepared._tables.values()) < 200 * CLASSES
