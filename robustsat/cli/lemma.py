@@ -49,7 +49,7 @@ def lemma(claim: str | None, json_path: Path | None, **settings: Any) -> int:
     else:
         report = check_claim(claim, **settings)
         data, lines = report.to_json(), str(report).splitlines()
-        status = Exit.SUCCESS if report.verdict in ("holds", "unrefuted") else Exit.NEGATIVE
+        status = Exit.SUCCESS if report else Exit.NEGATIVE
     if json_path:
         write_json(json_path, data)
     for line in lines:

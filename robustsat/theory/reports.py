@@ -104,6 +104,10 @@ class Report:
             return refuted[0] if refuted else min(part.n for part in self.parts)
         return max((size.n for size in self.sizes if size.met), default=0)
 
+    def __bool__(self) -> bool:
+        """Whether the claim was put to the test and survived, so that `assert` is a gate."""
+        return self.verdict in ("holds", "unrefuted")
+
     def to_json(self) -> dict[str, Any]:
         found = self.counterexample
         return {

@@ -74,6 +74,17 @@ def test_a_size_at_which_no_instance_met_the_hypothesis_is_not_claimed(budget, v
     assert f"n <= 2, exhaustive; {rest}" in str(report)
 
 
+def test_a_report_is_true_only_if_the_claim_was_tested_and_survived():
+    over = claim(lambda n: {"x": range(1000**n)})
+
+    def vacuous(x):
+        yield Given(x < 0)
+
+    needle, refuted = over(lambda x: x != 123_456), over(lambda x: x != 5)
+    assert needle.check(n=1) and needle.check(n=2)
+    assert not refuted.check(n=1) and not over(vacuous).check(n=1)
+
+
 def test_a_counterexample_ends_its_size():
     report = claim(lambda n: {"x": range(10 * n)})(lambda x: x < 12).check()
     assert [size[:4] for size in report.sizes] == [(1, 10, 10, 10), (2, 20, 13, 13)]
