@@ -11,7 +11,7 @@ from robustsat.errors import InputError, abbreviate
 from robustsat.inputs.names import Names
 from robustsat.inputs.values import read_label
 from robustsat.models import load
-from robustsat.models.mlflow_folder import model_file
+from robustsat.models.mlflow_folder import model_files
 from robustsat.query import Aim, Model, aligned, shared_columns
 from robustsat.spec.dtypes import RowType, by_column
 
@@ -78,8 +78,9 @@ class Models:
         return columns.stated_type(_amended(found, self.dtype, names) if self.dtype else found)
 
     @property
-    def paths(self) -> list[Path | None]:
-        return [path and Path(model_file(path)) for path in (self.model_path, self.target_path)]
+    def paths(self) -> list[Path]:
+        stated = filter(None, (self.model_path, self.target_path))
+        return [file for path in stated for file in model_files(path)]
 
     def label(self, text: str | None, option: str) -> Any:
         """The class that an option spells, if it was given."""

@@ -22,9 +22,9 @@ _FILE_KEYS = {
 _BOOSTER = "xgboost.core.Booster"
 
 
-def model_file(path: PathLike) -> PathLike:
-    """The file that holds the model: `path` itself, unless it is a folder or its manifest."""
-    return folder.file if (folder := MlflowFolder.at(path)) else path
+def model_files(path: PathLike) -> list[Path]:
+    """The files that define the model: `path` itself, unless it is a folder or its manifest."""
+    return [folder.manifest, folder.file] if (folder := MlflowFolder.at(path)) else [Path(path)]
 
 
 class MlflowFolder(NamedTuple):

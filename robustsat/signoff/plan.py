@@ -16,7 +16,7 @@ from robustsat.inputs.reading import Reading
 from robustsat.inputs.tables import TableFile, with_records
 from robustsat.inputs.threat_file import THREAT_KEYS, StatedThreat, threat_from_table
 from robustsat.jobs.counting import Count
-from robustsat.models.mlflow_folder import model_file
+from robustsat.models.mlflow_folder import model_files
 from robustsat.query import shared_columns
 from robustsat.query.assertion import Assertion
 from robustsat.signoff import keys
@@ -81,12 +81,13 @@ class Plan:
         path = self.path.parent / stated
         if not os.path.exists(path):  # noqa: PTH110 (`Path.exists` raises for an overlong name)
             raise InputError(f"found no file {path}; a path is relative to the spec's folder")
-        if not (inner := path if role == "table" else Path(model_file(path))).is_file():
-            raise InputError(f"{inner} is not a regular file")
-        if inner not in self._files:
-            shown = Path(stated, os.path.relpath(inner, path)).as_posix()
-            self._files[inner] = File(role, shown, sha256_of(inner))
-            self._vet(self._files[inner])
+        for inner in [path] if role == "table" else model_files(path):
+            if not inner.is_file():
+                raise InputError(f"{inner} is not a regular file")
+            if inner not in self._files:
+                shown = (Path(stated) if path.is_dir() else Path(stated).parent) / inner.name
+                self._files[inner] = File(role, shown.as_posix(), sha256_of(inner))
+                self._vet(self._files[inner])
         return path
 
     def _task(self, check: StatedCheck) -> Task:

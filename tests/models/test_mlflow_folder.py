@@ -179,3 +179,22 @@ def test_a_format_that_is_not_read_is_named(contents, message, tmp_path):
     (tmp_path / "model").write_bytes(contents)
     with pytest.raises(rs.UnsupportedModel, match=message):
         rs.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("stated", ["model", "model/MLmodel"])
+def test_a_sign_off_covers_the_manifest(stated, tmp_path):
+    (folder := tmp_path / "model").mkdir()
+    skops.io.dump(TREE, folder / "model.skops")
+    folder_of(folder, "sklearn", pickled_model="model.skops")
+    pd.DataFrame(X, columns=["a", "b"]).to_csv(tmp_path / "rows.csv", index=False)
+    (spec := tmp_path / "spec.toml").write_text(
+        f'model = "{stated}"\n[data]\npath = "rows.csv"\n[[check]]\nname = "a"\nlinf = 0\n'
+    )
+    files = rs.sign_off(spec, tmp_path / "out").to_json()["files"]
+    assert [f["path"] for f in files if f["role"] == "model"] == [
+        "model/MLmodel",
+        "model/model.skops",
+    ]
+    (folder / "MLmodel").write_text((folder / "MLmodel").read_text() + "run_id: other\n")
+    with pytest.raises(rs.InvalidProof, match="MLmodel is not the file that was signed off"):
+        rs.check_sign_off(tmp_path / "out", spec)
