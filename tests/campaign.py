@@ -10,6 +10,7 @@ import time
 import traceback
 import warnings
 from collections import Counter
+from contextlib import contextmanager
 from fnmatch import fnmatch
 from itertools import count
 from unittest.mock import patch
@@ -17,7 +18,7 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 
-from robustsat.engines.search import forest
+from robustsat.engines.search import decision, forest, nearest
 from tests import whole_domain
 from tests.crowd import Crowd
 from tests.explained import check_explanations
@@ -30,9 +31,15 @@ from tests.zoo_synthetic import pick
 CAUGHT = Exception, pytest.fail.Exception
 
 
+@contextmanager
 def varied_search(seed):
-    """Small boxes seldom outlast the search without multipliers, so most seeds cut that short."""
-    return patch.object(forest, "FIRST_PATIENCE", (forest.FIRST_PATIENCE, 0, 2)[seed % 3])
+    """Small models seldom outlast the first bounds or the screening, so most seeds cut them short."""
+    with (
+        patch.object(forest, "FIRST_PATIENCE", (forest.FIRST_PATIENCE, 0, 2)[seed % 3]),
+        patch.object(decision, "SCREEN_SECONDS", (decision.SCREEN_SECONDS, 0)[seed // 3 % 2]),
+        patch.object(nearest, "STALE", (nearest.STALE, 0)[seed // 6 % 2]),
+    ):
+        yield
 
 
 def failures(kind, seed, counts, norms=tuple(THREATS), make_trial=Trial):
@@ -90,7 +97,7 @@ def try_model(kind, seed, counts, parts=tuple(PARTS)):
         counts["models"] += 1
         for part, draws in zip(PARTS, rng.spawn(len(PARTS)), strict=True):
             if part in parts and (kind in KINDS or part == "properties"):
-                variant = int(draws.integers(3))
+                variant = int(draws.integers(12))
                 yield from (f"({part}) {f}" for f in PARTS[part](draws, subject, variant, counts))
     except pytest.skip.Exception:
         counts["models skipped for want of a library"] += 1
