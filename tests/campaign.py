@@ -33,7 +33,7 @@ CAUGHT = Exception, pytest.fail.Exception
 
 @contextmanager
 def varied_search(seed):
-    """Small models seldom outlast the first bounds or the screening, so most seeds cut them short."""
+    """Small models seldom outlast the first bounds or the screen, so most seeds cut them short."""
     with (
         patch.object(forest, "FIRST_PATIENCE", (forest.FIRST_PATIENCE, 0, 2)[seed % 3]),
         patch.object(decision, "SCREEN_SECONDS", (decision.SCREEN_SECONDS, 0)[seed // 3 % 2]),
