@@ -22,3 +22,17 @@ type_callable(trailing_zeros)(lambda _context: lambda word: word)
 @lower_builtin(trailing_zeros, types.Integer)
 def _cttz(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
     return builder.cttz(values[0], ir.IntType(1)(0))
+
+
+def highest_bit(word: Any) -> int:
+    """The position of the highest bit that is set in a positive int64."""
+    return int(word).bit_length() - 1
+
+
+type_callable(highest_bit)(lambda _context: lambda word: word)
+
+
+@lower_builtin(highest_bit, types.Integer)
+def _ctlz(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+    kind = values[0].type
+    return builder.sub(kind(kind.width - 1), builder.ctlz(values[0], ir.IntType(1)(0)))

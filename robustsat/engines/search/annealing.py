@@ -35,7 +35,7 @@ def start(state: Records, effort: int) -> None:
 def anneal(forest: PackedForest, state: Records, reach: Reachable, graph: FactorGraph) -> None:
     """Cool down from the incumbent, and end at the best point in the ball that was met."""
     state.annealings += 1
-    work = min(_SWEEPS * state.annealings * state.sweep_work, WORK_PER_PHASE // 8)
+    work = min(_SWEEPS * state.annealings * state.size, WORK_PER_PHASE // 8)
     state.effort = _WAIT * state.annealings * work
     spread, started, best = _typical_spread(state, reach), state.work, DEAD
     price = max(float(state.price), spread) * state.budgeted

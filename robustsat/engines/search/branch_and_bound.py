@@ -18,6 +18,7 @@ from robustsat.engines.search import (
 from robustsat.engines.search.budget import BLANK_FLOOR
 from robustsat.engines.search.factor_graph import cells
 from robustsat.engines.search.factor_graph.blocks import make_blocks
+from robustsat.engines.search.factor_graph.live import list_live
 from robustsat.engines.search.factor_graph.slots import make_slots
 from robustsat.engines.search.forest import PackedForest, Records
 from robustsat.engines.search.gains import add_best_leaves
@@ -148,16 +149,24 @@ def _start_dual(task: Task, workspace: Workspace) -> None:
     node.entered = node.depth == 1
     state.uses_dual, state.counts_moves = True, False
     make_blocks(task.forest, state, reach, graph, workspace.scratch)
+    _enter(workspace)
     if state.budgeted:
-        for f in range(state.features):
-            dual.collect_marginals(state, graph, graph.features[f])
-        dual.reprice(state, reach.trees, graph, 1.0)
+        for part in workspace.live.features[: state.features]:
+            dual.collect_marginals(state, workspace.live, part)
+        dual.reprice(state, reach.trees, graph, workspace.live, 1.0)
     if state.goals > 1:
         surrogate.start(task, workspace)
     for depth in range(2, node.depth):
         state.depth, step = depth, workspace.trail[depth]
         propagation.enter_branch(state, reach.leaves, graph, step.boundary, step.upper)
     state.depth = node.depth
+
+
+@subkernel
+def _enter(workspace: Workspace) -> None:
+    state, reach, graph = workspace.state[0], workspace.reach, workspace.graph
+    list_live(state, reach.leaves, graph, workspace.live)
+    dual.evaluate(state, reach, graph, workspace.live)
 
 
 @subkernel
@@ -195,7 +204,7 @@ def _visit_with_dual(task: Task, workspace: Workspace, node: Records) -> int:
         if not propagation.propagate(state, reach, graph):
             log_step(state, graph, task.log, THEN_CLOSED, -1, False)
             return CLOSED
-        dual.evaluate(state, reach.trees, reach.leaves, graph)
+        _enter(workspace)
     if state.goals > 1:
         if not surrogate.each_is_possible(task, workspace):
             log_step(state, graph, task.log, THEN_CLOSED, -1, False)
@@ -204,22 +213,23 @@ def _visit_with_dual(task: Task, workspace: Workspace, node: Records) -> int:
         if outcome != FOUND:
             log_weights(state, workspace.goals, task.log)
     else:
-        outcome = _tighten(task.forest, state, reach, graph)
+        outcome = _tighten(task.forest, workspace)
     if outcome == CLOSED:
         log_step(state, graph, task.log, THEN_CLOSED, -1, True)
     return _divide(task, workspace) if outcome == OPEN else outcome
 
 
 @subkernel
-def _tighten(forest: PackedForest, state: Records, reach: Reachable, graph: FactorGraph) -> int:
+def _tighten(forest: PackedForest, workspace: Workspace) -> int:
     """Sweep while the bound falls, and try the cells that it favours."""
+    state, reach, graph, live = workspace.state[0], workspace.reach, workspace.graph, workspace.live
     at_root = MAXIMISING_SWEEPS if state.maximising else ROOT_SWEEPS
     started, stop = state.work, state.work + WORK_PER_PHASE
     for done in range(at_root if state.depth == 1 else BRANCH_SWEEPS):
         if done and state.budgeted:
-            dual.reprice(state, reach.trees, graph, 0.5)
+            dual.reprice(state, reach.trees, graph, live, 0.5)
         gap = state.bound - state.need
-        dual.sweep(state, reach.trees, graph)
+        dual.sweep(state, reach.trees, graph, live)
         if state.bound < state.need:
             return CLOSED
         if state.depth == 1 or done == 0:
@@ -253,7 +263,7 @@ def _look_around(
 def _divide(task: Task, workspace: Workspace) -> int:
     """Delete what is hopeless, and choose where to branch."""
     state, reach, graph, log = workspace.state[0], workspace.reach, workspace.graph, task.log
-    deleted = propagation.delete_hopeless(state, reach, graph)
+    deleted = propagation.delete_hopeless(state, reach, graph, workspace.live)
     if state.has_nogood and is_nogood(task.forest.details, state, reach):
         log_step(state, graph, log, THEN_AGAIN, -1, True)
         log_step(state, graph, log, THEN_SETTLED, -1, False)

@@ -7,8 +7,7 @@ cut is the one at which both children lose most.
 import numpy as np
 
 from robustsat.engines.search.forest import Records
-from robustsat.engines.search.propagation import refresh_segments
-from robustsat.engines.search.workspace import ALIVE, FactorGraph, Workspace
+from robustsat.engines.search.workspace import FactorGraph, Live, Workspace
 from robustsat.jit import indices, innermost, subkernel
 
 DOWN, UP = 0, 1
@@ -58,44 +57,30 @@ def pull_by_scores(workspace: Workspace) -> None:
 
     Every cut that still matters gets a faint pull both ways, so that one is always contested.
     """
-    state, trees, graph = workspace.state[0], workspace.reach.trees, workspace.graph
-    fading = 1 / (_NEARLY_BEST * (state.bound - state.need + 1))
+    state, graph, live = workspace.state[0], workspace.graph, workspace.live
+    _count_votes(state, workspace.reach.trees, live)
+    for block in live.blocks[: state.live_blocks]:
+        votes = live.votes[np.uint32(block.end_leaf)] - live.votes[np.uint32(block.first_leaf)]
+        votes *= block.first_cell < block.end_cell
+        graph.pulls[np.uint32(block.first_cell), UP] += votes
+        graph.pulls[np.uint32(block.end_cell), DOWN] += votes
+    for part in live.features[: state.features]:
+        for segment in live.segments[part.first_segment : part.end_segment]:
+            cell = np.uint32(graph.segments[np.uint32(segment.source)].first_cell)
+            faint = _FAINT * (segment.first_cell > part.first_cell)
+            graph.pulls[cell, DOWN] += faint
+            graph.pulls[cell, UP] += faint
+
+
+@innermost
+def _count_votes(state: Records, trees: Records, live: Live) -> None:
+    """Set `votes` to the sum of those of the live leaves before each one."""
+    fading, votes = 1 / (_NEARLY_BEST * (state.bound - state.need + 1)), live.votes
     for tree in trees[: state.trees]:
-        tree.votes = _FAINT + _votes(graph, tree, tree.term, fading)
-    for feature in graph.features[: state.features]:
-        refresh_segments(graph, feature)
-    for slot in graph.slots[: state.slots]:
-        if slot.died == ALIVE:
-            _pull_faintly(graph, slot)
-            tree = trees[slot.tree]
-            for block in graph.blocks[slot.first_block : slot.end_block]:
-                _pull_at_ends(graph, block, _votes(graph, block, tree.term, fading) / tree.votes)
-
-
-@innermost
-def _votes(graph: FactorGraph, owner: Records, best: int, fading: float) -> float:
-    votes = 0.0
-    for leaf in indices(owner.first_leaf, owner.end_leaf):
-        nearness = max(1 - (best - graph.scores[np.uint32(leaf)]) * fading, 0.0)
-        votes += nearness * nearness
-    return votes
-
-
-@innermost
-def _pull_at_ends(graph: FactorGraph, block: Records, strength: float) -> None:
-    if strength > 0 and block.first_run < block.end_run:
-        lowest = graph.segments[graph.runs[block.first_run].first_segment]
-        highest = graph.segments[graph.runs[block.end_run - 1].end_segment - 1]
-        graph.pulls[lowest.first_cell, UP] += strength
-        graph.pulls[highest.end_cell, DOWN] += strength
-
-
-@innermost
-def _pull_faintly(graph: FactorGraph, slot: Records) -> None:
-    """At each cut that has live segments on both sides."""
-    follows_live = False
-    for segment in graph.segments[slot.first_segment : slot.end_segment]:
-        if segment.alive and follows_live:
-            graph.pulls[segment.first_cell, DOWN] += _FAINT
-            graph.pulls[segment.first_cell, UP] += _FAINT
-        follows_live |= segment.alive
+        running = 0.0
+        for leaf in indices(tree.first_live, tree.end_live):
+            nearness = max(1 - (tree.term - live.scores[leaf]) * fading, 0.0)
+            votes[leaf + 1] = running = running + nearness * nearness
+        before, scale = votes[tree.first_live], 1 / (running + _FAINT)
+        for leaf in indices(tree.first_live, tree.end_live):
+            votes[leaf + 1] = before + votes[leaf + 1] * scale

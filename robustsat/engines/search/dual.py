@@ -7,14 +7,25 @@ For any multipliers λ and any price p >= 0, no live point of the ball has a tot
 
 Invariant: every `term` is at least its maximum above, over what is alive, and `state.bound` is
 their sum with the price and the constant. A slot that has died counts as λ = 0.
+All loops run over the lists that `list_live` has made for the node.
 """
 
 import numpy as np
 
+from robustsat.arrays import Ints
+from robustsat.engines.search import range_maxima
 from robustsat.engines.search.forest import Records
-from robustsat.engines.search.workspace import ALIVE, DEAD, SHARE_LIMIT, SURE_SHARE, FactorGraph
+from robustsat.engines.search.workspace import (
+    DEAD,
+    SHARE_LIMIT,
+    SURE_SHARE,
+    FactorGraph,
+    Live,
+    Reachable,
+)
 from robustsat.jit import indices, innermost, subkernel
 
+_SHORT = 4  # most blocks have no more leaves, and are done with no branch
 _HIGHEST_PRICE = 2.0**48
 _PRICE_STEPS = 14
 
@@ -26,13 +37,18 @@ def penalty(state: Records, cell: Records) -> int:
 
 
 @subkernel
-def sweep(state: Records, trees: Records, graph: FactorGraph) -> None:
+def sweep(state: Records, trees: Records, graph: FactorGraph, live: Live) -> None:
     """Give each feature the star update of MPLP (Globerson and Jaakkola 2007), until hopeless."""
     for f in range(state.features):
-        feature = graph.features[f]
-        voters = collect_marginals(state, graph, feature)
+        feature, part = graph.features[f], live.features[f]
+        collect_marginals(state, live, part)
         state.bound -= feature.term
-        _share_out(state, trees, graph, feature, voters)
+        feature.term = _choose_favourite(feature, live.cells, part)
+        if part.first_slot < part.end_slot:
+            _share_out(live, part)
+            feature.term = _normalise(state, graph.segments, live, part)
+            _update_scores(state, live, part)
+            state.bound += _update_trees(trees, live, part)
         state.bound += feature.term
         if state.bound < state.need:
             break
@@ -40,196 +56,197 @@ def sweep(state: Records, trees: Records, graph: FactorGraph) -> None:
 
 
 @subkernel
-def collect_marginals(state: Records, graph: FactorGraph, feature: Records) -> int:
-    """Set each live cell's total to the most that the feature's trees can score with it.
+def collect_marginals(state: Records, live: Live, part: Records) -> None:
+    """Set each cell's total to the most that the feature's trees can score with it.
 
-    The scores leave out this feature's own multipliers. Return how many trees there are.
+    A segment's marginal is the best score of a leaf that accepts it. Scores here leave out this
+    feature's own multipliers.
     """
-    cells, segments, voters = graph.cells, graph.segments, 0
-    for c in indices(feature.first_cell, feature.end_cell + 1):
-        cells[c].total = 0
-    for s in indices(feature.first_slot, feature.end_slot):
-        slot = graph.slots[s]
-        if slot.died != ALIVE:
-            continue
-        voters += 1
-        _set_marginals(graph, slot)
-        for g in indices(slot.first_segment, slot.end_segment):
-            segment = segments[g]
-            marginal = segment.marginal * segment.alive
-            cells[np.uint32(segment.first_cell)].total += marginal
-            cells[np.uint32(segment.end_cell)].total -= marginal
+    cells, table, count = live.cells, live.table, part.end_segment - part.first_segment
+    for block in live.blocks[part.first_block : part.end_block]:
+        block.rest = _best_score(live.scores, block.first_leaf, block.end_leaf) - block.term
+    range_maxima.fill(table, count, part.widest, part.stride, DEAD)
+    for run in live.runs[part.first_run : part.end_run]:
+        range_maxima.lift(table, run, live.blocks[np.uint32(run.block)].rest)
+    range_maxima.settle(table, count, part.widest, part.stride)
+    _add_up(live, part)
+    for cell in cells[part.first_cell : part.end_cell]:
+        cell.worth, cell.total = cell.total, cell.total - penalty(state, cell)
+
+
+@innermost
+def _add_up(live: Live, part: Records) -> None:
+    """Set each segment's marginal from the table's row, and each cell's total to their sum."""
+    cells, segments = live.cells, live.segments[part.first_segment : part.end_segment]
+    for cell in cells[part.first_cell : part.end_cell + 1]:
+        cell.total = 0
+    for g in range(len(segments)):
+        segments[g].marginal = value = live.table[g]
+        cells[np.uint32(segments[g].first_cell)].total += value
+        cells[np.uint32(segments[g].end_cell)].total -= value
     running = 0
-    for c in indices(feature.first_cell, feature.end_cell):
-        running += cells[c].total
-        cells[c].worth = running
-        cells[c].total = running - penalty(state, cells[c]) if cells[c].died == ALIVE else DEAD
-    return voters
+    for cell in cells[part.first_cell : part.end_cell]:
+        cell.total = running = running + cell.total
 
 
 @innermost
-def _set_marginals(graph: FactorGraph, slot: Records) -> None:
-    """Give each segment the best score of a leaf that accepts it, less the slot's own term."""
-    segments = graph.segments
-    for g in indices(slot.first_segment, slot.end_segment):
-        segments[g].marginal = DEAD
-    for b in indices(slot.first_block, slot.end_block):
-        block, best = graph.blocks[b], DEAD
-        for leaf in indices(block.first_leaf, block.end_leaf):
-            best = max(best, graph.scores[leaf])
-        best -= block.term
-        for r in indices(block.first_run, block.end_run):
-            for g in indices(graph.runs[r].first_segment, graph.runs[r].end_segment):
-                segments[g].marginal = max(segments[g].marginal, best)
-
-
-@subkernel
-def _share_out(
-    state: Records, trees: Records, graph: FactorGraph, feature: Records, voters: int
-) -> None:
-    """Set λ so that every tree sees an equal part of each cell's total, rounded up."""
-    cells, segments = graph.cells, graph.segments
-    _rank_cells(cells, feature)
-    feature.term = 0 if voters else cells[feature.best].total
-    for s in indices(feature.first_slot, feature.end_slot):
-        slot = graph.slots[s]
-        if slot.died != ALIVE:
-            continue
-        top = DEAD
-        for g in indices(slot.first_segment, slot.end_segment):
-            segment = segments[g]
-            if segment.alive:
-                segment.multiplier = _part(_best_total(cells, segment), voters) - segment.marginal
-                top = max(top, segment.multiplier)
-        # With its greatest multiplier at 0, a slot leaves the unrestricted leaves' scores alone.
-        best = DEAD
-        for g in indices(slot.first_segment, slot.end_segment):
-            segment = segments[g]
-            if segment.alive:
-                segment.multiplier = max(segment.multiplier - top, state.floor)
-                best = max(best, segment.marginal + segment.multiplier)
-        feature.term += top
-        state.bound += best - trees[slot.tree].term
-        trees[slot.tree].term = best
-        update_scores(state, graph, slot)
-
-
-@subkernel
-def _part(total: int, voters: int) -> int:
-    """At least total / voters. A float quotient is quicker, and the margin covers its error."""
-    return int(total / voters) + 1 + (abs(total) >> 51)
-
-
-@innermost
-def _rank_cells(cells: Records, feature: Records) -> None:
-    """Find the best cell, the cheapest among equals, and the running maxima from both ends."""
-    best = DEAD
-    for c in indices(feature.first_cell, feature.end_cell):
-        if cells[c].total > best or (cells[c].total == best and c <= feature.home):
-            best, feature.best = cells[c].total, c
-        cells[c].best_so_far = best
-    best = DEAD
-    for c in range(feature.end_cell - 1, feature.first_cell - 1, -1):
-        best = max(best, cells[c].total)
-        cells[c].best_from_here = best
-
-
-@innermost
-def _best_total(cells: Records, segment: Records) -> int:
-    """The greatest total in a segment. The running maxima cap it, so the scan can stop early."""
-    first, last = cells[segment.first_cell], cells[segment.end_cell - 1]
-    if last.best_so_far > first.best_so_far:
-        return last.best_so_far
-    if first.best_from_here > last.best_from_here:
-        return first.best_from_here
-    best = first.total
-    for c in range(segment.first_cell + 1, segment.end_cell):
-        best = max(best, cells[c].total)
+def _best_score(scores: Ints, first: int, end: int) -> int:
+    last = end - 1
+    best = scores[np.uint32(last)]
+    for step in range(_SHORT - 1):
+        best = max(best, scores[np.uint32(min(first + step, last))])
+    for leaf in indices(first + _SHORT - 1, last):
+        best = max(best, scores[leaf])
     return best
 
 
 @innermost
-def update_scores(state: Records, graph: FactorGraph, slot: Records) -> None:
-    """Bring a slot's blocks, and their leaves' scores, into line with its multipliers."""
-    for b in indices(slot.first_block, slot.end_block):
-        block, term = graph.blocks[b], state.floor
-        for r in indices(block.first_run, block.end_run):
-            for g in indices(graph.runs[r].first_segment, graph.runs[r].end_segment):
-                segment = graph.segments[g]
-                term = max(term, state.floor + (segment.multiplier - state.floor) * segment.alive)
-        change, block.term = term - block.term, term
-        if change:
-            for leaf in indices(block.first_leaf, block.end_leaf):
-                graph.scores[leaf] += change
+def _choose_favourite(feature: Records, cells: Records, part: Records) -> int:
+    """Find the best cell, the cheapest among equals, and return its total."""
+    best, home, favourite = DEAD, feature.home, feature.home
+    for cell in cells[part.first_cell : part.end_cell]:
+        is_better = cell.total + (cell.source <= home) > best
+        best, favourite = max(best, cell.total), cell.source if is_better else favourite
+    feature.best = favourite
+    return best
+
+
+@innermost
+def _share_out(live: Live, part: Records) -> None:
+    """Set λ so that every tree sees an equal part of each cell's total, rounded up."""
+    cells, voters = live.cells[part.first_cell : part.end_cell], part.end_slot - part.first_slot
+    for c in range(len(cells)):
+        # A float quotient is quicker, and the margin covers its error.
+        live.table[c] = int(cells[c].total / voters) + 1 + (abs(cells[c].total) >> 51)
+    range_maxima.build(live.table, len(cells), len(cells), part.stride)
+    for segment in live.segments[part.first_segment : part.end_segment]:
+        segment.multiplier = range_maxima.greatest(live.table, segment) - segment.marginal
+
+
+@innermost
+def _tabulate(live: Live, part: Records) -> None:
+    segments = live.segments[part.first_segment : part.end_segment]
+    for g in range(len(segments)):
+        live.table[g] = segments[g].multiplier
+    range_maxima.build(live.table, len(segments), part.widest, part.stride)
+
+
+@innermost
+def _normalise(state: Records, kept: Records, live: Live, part: Records) -> int:
+    """Keep each multiplier less its slot's greatest, and return the feature's term.
+
+    With that one at 0, a slot leaves the scores of the leaves that it does not restrict alone.
+    """
+    _tabulate(live, part)
+    term, floor = 0, state.floor
+    for slot in live.slots[part.first_slot : part.end_slot]:
+        slot.top = range_maxima.greatest(live.table, slot)
+        term += slot.top
+    for segment in live.segments[part.first_segment : part.end_segment]:
+        lowered = segment.multiplier - live.slots[np.uint32(segment.slot)].top
+        kept[np.uint32(segment.source)].multiplier = max(lowered, floor)
+    return term
 
 
 @subkernel
-def evaluate(state: Records, trees: Records, leaves: Records, graph: FactorGraph) -> None:
+def _update_scores(state: Records, live: Live, part: Records) -> None:
+    """Bring the blocks, and their leaves' scores, into line with the table less the tops."""
+    blocks, floor = live.blocks[part.first_block : part.end_block], state.floor
+    for block in blocks:
+        block.greatest = DEAD
+    for run in live.runs[part.first_run : part.end_run]:
+        block = live.blocks[np.uint32(run.block)]
+        block.greatest = max(block.greatest, range_maxima.greatest(live.table, run))
+    for block in blocks:
+        term = max(block.greatest - live.slots[np.uint32(block.slot)].top, floor)
+        _add_to_scores(live.scores, block, term - block.term)
+        block.term = term
+
+
+@innermost
+def _add_to_scores(scores: Ints, block: Records, change: int) -> None:
+    first, end = block.first_leaf, block.end_leaf
+    for step in range(_SHORT):
+        scores[np.uint32(first + step)] += change * (first + step < end)
+    for leaf in indices(first + _SHORT, end * (change != 0)):
+        scores[leaf] += change
+
+
+@innermost
+def _update_trees(trees: Records, live: Live, part: Records) -> int:
+    """Set the terms of the feature's trees, and return how much their sum has grown."""
+    slots, growth = live.slots[part.first_slot : part.end_slot], 0
+    for slot in slots:
+        slot.best = DEAD
+    for block in live.blocks[part.first_block : part.end_block]:
+        slot = live.slots[np.uint32(block.slot)]
+        slot.best = max(slot.best, block.rest + block.term)
+    for slot in slots:
+        tree = trees[np.uint32(slot.tree)]
+        growth, tree.term = growth + slot.best - tree.term, slot.best
+    return growth
+
+
+@subkernel
+def evaluate(state: Records, reach: Reachable, graph: FactorGraph, live: Live) -> None:
     """Compute all scores and terms afresh. Every tree and feature must have something alive."""
-    for leaf in range(state.leaves):
-        graph.scores[leaf] = leaves[leaf].gain if leaves[leaf].died == ALIVE else DEAD
-    for s in range(state.slots):
-        slot = graph.slots[s]
-        if slot.died == ALIVE:
-            for b in indices(slot.first_block, slot.end_block):
-                graph.blocks[b].term = 0
-            update_scores(state, graph, slot)
-    for t in range(state.trees):
-        trees[t].term = DEAD
-        for leaf in indices(trees[t].first_leaf, trees[t].end_leaf):
-            trees[t].term = max(trees[t].term, graph.scores[leaf])
-    set_price(state, trees, graph, state.price)
+    for leaf in range(live.leaves_before[state.leaves]):
+        live.scores[leaf] = reach.leaves[np.uint32(live.leaves[leaf])].gain
+    for block in live.blocks[: state.live_blocks]:
+        block.term = live.slots[np.uint32(block.slot)].top = 0
+    for part in live.features[: state.features]:
+        for segment in live.segments[part.first_segment : part.end_segment]:
+            segment.multiplier = graph.segments[np.uint32(segment.source)].multiplier
+        _tabulate(live, part)
+        _update_scores(state, live, part)
+    for tree in reach.trees[: state.trees]:
+        first, end = live.leaves_before[tree.first_leaf], live.leaves_before[tree.end_leaf]
+        tree.first_live, tree.end_live, tree.term = first, end, _best_score(live.scores, first, end)
+    set_price(state, reach.trees, graph, live, state.price)
     state.work += state.sweep_work // 2
 
 
 @subkernel
-def set_price(state: Records, trees: Records, graph: FactorGraph, price: int) -> None:
+def set_price(state: Records, trees: Records, graph: FactorGraph, live: Live, price: int) -> None:
     """Change the price, and compute the features' terms and the bound afresh."""
-    state.price, state.bound, cells = price, price + state.constant, graph.cells
+    state.price, state.bound = price, price + state.constant
     for t in range(state.trees):
         state.bound += trees[t].term
     for f in range(state.features):
-        feature = graph.features[f]
-        for c in indices(feature.first_cell, feature.end_cell + 1):
-            cells[c].total = 0
-        for s in indices(feature.first_slot, feature.end_slot):
-            if graph.slots[s].died == ALIVE:
-                for g in indices(graph.slots[s].first_segment, graph.slots[s].end_segment):
-                    cells[graph.segments[g].first_cell].total -= graph.segments[g].multiplier
-                    cells[graph.segments[g].end_cell].total += graph.segments[g].multiplier
-        running, feature.term = 0, DEAD
-        for c in indices(feature.first_cell, feature.end_cell):
-            running += cells[c].total
-            if cells[c].died == ALIVE:
-                feature.term = max(feature.term, running - penalty(state, cells[c]))
-        state.bound += feature.term
+        part, term = live.features[f], DEAD
+        segments = live.segments[part.first_segment : part.end_segment]
+        for g in range(len(segments)):
+            live.table[g] = -graph.segments[np.uint32(segments[g].source)].multiplier
+        _add_up(live, part)
+        for cell in live.cells[part.first_cell : part.end_cell]:
+            term = max(term, cell.total - penalty(state, cell))
+        graph.features[f].term, state.bound = term, state.bound + term
 
 
 @subkernel
-def reprice(state: Records, trees: Records, graph: FactorGraph, step: float) -> None:
+def reprice(state: Records, trees: Records, graph: FactorGraph, live: Live, step: float) -> None:
     """Move part of the way to the price at which the features' choices just fill the budget.
 
     Each feature chooses by its cells' worth from the last sweep, as in a fractional knapsack.
     """
     low, high, price = 0.0, _HIGHEST_PRICE, max(float(state.price), 2.0**36)
     for _ in range(_PRICE_STEPS):
-        if _demand(state, graph, price) > SHARE_LIMIT:
+        if _demand(state, live, price) > SHARE_LIMIT:
             low, price = price, min(4 * price, (price + high) / 2)
         else:
             high, price = price, (low + price) / 2
-    set_price(state, trees, graph, int(state.price + step * (price - state.price)))
-    state.work += _PRICE_STEPS * state.cells // 4
+    set_price(state, trees, graph, live, int(state.price + step * (price - state.price)))
+    state.work += _PRICE_STEPS * state.live_cells // 8
 
 
 @subkernel
-def _demand(state: Records, graph: FactorGraph, price: float) -> float:
+def _demand(state: Records, live: Live, price: float) -> float:
     spent = 0.0
-    for f in range(state.features):
+    for part in live.features[: state.features]:
         best, share = -np.inf, 0.0
-        for c in indices(graph.features[f].first_cell, graph.features[f].end_cell):
-            cell = graph.cells[c]
+        for cell in live.cells[part.first_cell : part.end_cell]:
             profit = cell.worth - price * cell.share
-            if cell.died == ALIVE and profit > best:
+            if profit > best:
                 best, share = profit, cell.share
         spent += share
     return spent

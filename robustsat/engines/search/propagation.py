@@ -7,7 +7,7 @@ import numpy as np
 
 from robustsat.engines.search.dual import collect_marginals
 from robustsat.engines.search.forest import Records
-from robustsat.engines.search.workspace import ALIVE, SHARE_LIMIT, FactorGraph, Reachable
+from robustsat.engines.search.workspace import ALIVE, SHARE_LIMIT, FactorGraph, Live, Reachable
 from robustsat.jit import indices, innermost, subkernel
 
 
@@ -52,7 +52,7 @@ def propagate(state: Records, reach: Reachable, graph: FactorGraph) -> bool:
         for f in range(state.features):
             feature = graph.features[f]
             fresh = feature.changed >= since
-            if fresh and not refresh_segments(graph, feature):
+            if fresh and not _refresh_segments(graph, feature):
                 return False
             for s in indices(feature.first_slot, feature.end_slot):
                 slot = graph.slots[s]
@@ -66,8 +66,8 @@ def propagate(state: Records, reach: Reachable, graph: FactorGraph) -> bool:
 
 
 @subkernel
-def refresh_segments(graph: FactorGraph, feature: Records) -> bool:
-    """Mark the segments that hold a live cell. Return whether the feature has one."""
+def _refresh_segments(graph: FactorGraph, feature: Records) -> bool:
+    """Count the segments that hold a live cell. Return whether the feature has one."""
     cells, live, feature.least_share = graph.cells, 0, np.inf
     for c in indices(feature.first_cell, feature.end_cell):
         cells[c].live_before = live
@@ -75,9 +75,11 @@ def refresh_segments(graph: FactorGraph, feature: Records) -> bool:
             live, feature.least_share = live + 1, min(feature.least_share, cells[c].share)
     cells[feature.end_cell].live_before = live
     first, last = graph.slots[feature.first_slot], graph.slots[feature.end_slot - 1]
-    for g in indices(first.first_segment, last.end_segment):
-        segment = graph.segments[g]
-        segment.alive = cells[segment.end_cell].live_before > cells[segment.first_cell].live_before
+    count = 0
+    for segment in graph.segments[first.first_segment : last.end_segment]:
+        before = cells[np.uint32(segment.first_cell)].live_before
+        segment.first_live = count
+        segment.end_live = count = count + (cells[np.uint32(segment.end_cell)].live_before > before)
     return live > 0
 
 
@@ -85,25 +87,32 @@ def refresh_segments(graph: FactorGraph, feature: Records) -> bool:
 def _check_slot(
     state: Records, reach: Reachable, graph: FactorGraph, feature: Records, slot: Records
 ) -> None:
-    segments, live_segments, restricts = graph.segments, 0, False
-    for g in indices(slot.first_segment, slot.end_segment):
-        segments[g].supported = False
-        live_segments += segments[g].alive
+    segments, restricts = graph.segments, False
+    live_segments = _count_live(segments, slot)
     for b in range(slot.end_block - 1, slot.first_block - 1, -1):
-        block = graph.blocks[b]
-        accepted = _support(graph, block) if _has_live_leaf(reach.leaves, block) else 0
-        restricts |= 0 < accepted < live_segments
+        block = graph.blocks[np.uint32(b)]
+        has_leaf = _has_live_leaf(reach.leaves, block)
+        accepted = _support(graph, block) if has_leaf else 0
+        restricts |= (accepted > 0) & (accepted < live_segments)
         if not accepted:
-            for leaf in indices(block.first_leaf, block.end_leaf):
+            for leaf in indices(block.first_leaf, block.end_leaf * has_leaf):
                 _delete(state, reach.leaves[leaf], reach.trees[slot.tree])
             _set_aside(state, graph.blocks, slot, b)
+    supported = 0
     for g in indices(slot.first_segment, slot.end_segment):
-        if segments[g].alive and not segments[g].supported:
-            for c in indices(segments[g].first_cell, segments[g].end_cell):
+        segment = segments[g]
+        supported, segment.supports = max(supported, segment.supports), 0
+        if (supported <= g) & (segment.end_live > segment.first_live):
+            for c in indices(segment.first_cell, segment.end_cell):
                 _delete(state, graph.cells[c], feature)
-    if not restricts:
-        slot.died = state.depth
-    state.work += slot.end_block - slot.first_block
+    slot.died = slot.died if restricts else state.depth
+    state.work += 1 + slot.end_block - slot.first_block
+
+
+@innermost
+def _count_live(segments: Records, owner: Records) -> int:
+    first, last = np.uint32(owner.first_segment), np.uint32(owner.end_segment - 1)
+    return segments[last].end_live - segments[first].first_live
 
 
 @innermost
@@ -115,15 +124,20 @@ def _set_aside(state: Records, blocks: Records, slot: Records, b: int) -> None:
     dead.end_leaf, last.end_leaf = last.end_leaf, dead.end_leaf
     dead.first_run, last.first_run = last.first_run, dead.first_run
     dead.end_run, last.end_run = last.end_run, dead.end_run
+    dead.watched, last.watched = last.watched, dead.watched
     last.died = state.depth
 
 
 @innermost
 def _has_live_leaf(leaves: Records, owner: Records) -> bool:
-    leaf = owner.first_leaf
-    while leaf < owner.end_leaf and leaves[leaf].died != ALIVE:
-        leaf += 1
-    return leaf < owner.end_leaf
+    """The one that was alive the last time mostly still is."""
+    if leaves[np.uint32(owner.watched)].died == ALIVE:
+        return True
+    for leaf in indices(owner.first_leaf, owner.end_leaf):
+        if leaves[leaf].died == ALIVE:
+            owner.watched = leaf
+            return True
+    return False
 
 
 @innermost
@@ -131,13 +145,14 @@ def _support(graph: FactorGraph, block: Records) -> int:
     """Mark the segments that a block accepts, and count the live ones."""
     accepted = 0
     for r in indices(block.first_run, block.end_run):
-        for g in indices(graph.runs[r].first_segment, graph.runs[r].end_segment):
-            graph.segments[g].supported = True
-            accepted += graph.segments[g].alive
+        run = graph.runs[r]
+        first = graph.segments[np.uint32(run.first_segment)]
+        first.supports = max(first.supports, run.end_segment)
+        accepted += _count_live(graph.segments, run)
     return accepted
 
 
-@subkernel
+@innermost
 def _delete(state: Records, item: Records, owner: Records) -> None:
     if item.died == ALIVE:
         state.stamp += 1
@@ -202,23 +217,21 @@ def _every_tree_has_a_leaf(state: Records, reach: Reachable) -> bool:
 
 
 @subkernel
-def delete_hopeless(state: Records, reach: Reachable, graph: FactorGraph) -> bool:
+def delete_hopeless(state: Records, reach: Reachable, graph: FactorGraph, live: Live) -> bool:
     """Delete each cell and leaf that would put the bound below `need`. Say if there was one."""
     started = state.stamp
     for f in range(state.features):
-        feature = graph.features[f]
-        collect_marginals(state, graph, feature)
+        feature, part = graph.features[f], live.features[f]
+        collect_marginals(state, live, part)
         others = state.bound - feature.term
-        for s in indices(feature.first_slot, feature.end_slot):
-            if graph.slots[s].died == ALIVE:
-                others -= reach.trees[graph.slots[s].tree].term
-        for c in indices(feature.first_cell, feature.end_cell):
-            if others + graph.cells[c].total < state.need:
-                _delete(state, graph.cells[c], feature)
-    for t in range(state.trees):
-        tree = reach.trees[t]
-        for leaf in indices(tree.first_leaf, tree.end_leaf):
-            if state.bound - tree.term + graph.scores[leaf] < state.need:
-                _delete(state, reach.leaves[leaf], tree)
-    state.work += state.blocks
+        for slot in live.slots[part.first_slot : part.end_slot]:
+            others -= reach.trees[np.uint32(slot.tree)].term
+        for cell in live.cells[part.first_cell : part.end_cell]:
+            if others + cell.total < state.need:
+                _delete(state, graph.cells[cell.source], feature)
+    for tree in reach.trees[: state.trees]:
+        for leaf in indices(tree.first_live, tree.end_live):
+            if state.bound - tree.term + live.scores[leaf] < state.need:
+                _delete(state, reach.leaves[live.leaves[leaf]], tree)
+    state.work += state.sweep_work // 2
     return state.stamp > started

@@ -145,7 +145,7 @@ def list_trees(trees: int, state: Records, walk: Walk, reach: Reachable) -> None
             state.constant += walk.best[t]
             continue
         root.kept_tree, tree.term = state.trees, walk.best[t]
-        root.first_leaf = tree.first_leaf = state.leaves
+        root.first_leaf = tree.first_leaf = tree.watched = state.leaves
         root.split = tree.first_split = state.splits
         state.trees += 1
         state.leaves = tree.end_leaf = state.leaves + root.leaves

@@ -29,13 +29,13 @@ def tighten(task: Task, workspace: Workspace) -> int:
     state, reach, graph = workspace.state[0], workspace.reach, workspace.graph
     for _ in range(ROOT_ROUNDS if state.depth == 1 else BRANCH_ROUNDS):
         _blend(task, workspace)
-        dual.evaluate(state, reach.trees, reach.leaves, graph)
+        dual.evaluate(state, reach, graph, workspace.live)
         for _ in range(SWEEPS_PER_ROUND):
-            dual.sweep(state, reach.trees, graph)
+            dual.sweep(state, reach.trees, graph, workspace.live)
             if state.bound < state.need:
                 return CLOSED
             if state.budgeted:
-                dual.reprice(state, reach.trees, graph, 0.5)
+                dual.reprice(state, reach.trees, graph, workspace.live, 0.5)
         local_search.start_from_favourites(state, graph)
         local_search.place(task.forest, state, reach, graph)
         if _reaches_all(task, workspace):

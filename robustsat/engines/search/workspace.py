@@ -59,6 +59,8 @@ STATE = record(
     walked="i8",  # the row whose walk of all the trees is at hand, or -1
     stamp="i8",  # a counter that marks things as current
     work="i8", work_limit="i8", sweep_work="i8",  # roughly in tens of nanoseconds
+    size="i8",  # of the whole graph, as the work of a pass over it
+    live_cells="i8", live_blocks="i8",
 )  # fmt: skip
 SPAN = record(
     low="f8", high="f8", top="f8", x="f8", feature="i4"
@@ -69,7 +71,8 @@ TREE = record(
     term="i8",  # its part of the bound: the best score
     # A combination needs no second look if each leaf has this kind, or a gain below this.
     nogood="i4", nogood_below="i8",
-    changed="i8", votes="f8",
+    watched="i4",  # as for a block
+    changed="i8", first_live="i4", end_live="i4",  # its leaves in `Live`
 )  # fmt: skip
 LEAF_RECORD = record(gain="i8", extra_share="f8", node="i4", died="i4")
 # A child is a split's number, or ~leaf. `boundary` is the first cell on the right; -1 for a set.
@@ -90,9 +93,8 @@ FEATURE = record(
     low="i4", high="i4", has_moved="?", fall="i8", rise="i8",  # as `first_move.py` has them
 )  # fmt: skip
 CELL = record(
-    total="i8", best_so_far="i8", best_from_here="i8",  # scratch of whoever works on the feature
+    total="i8",  # scratch of whoever works on the feature
     share="f8", floor="f8",  # the cut beneath it
-    worth="i8",  # its total before the price
     feature="i4", died="i4", live_before="i4", segment="i4", cut="i4",
 )  # fmt: skip
 SLOT = record(
@@ -104,11 +106,36 @@ SLOT = record(
     fall="i8", rise="i8", charged="i8",  # its charges for a first move, and when they were made
 )  # fmt: skip
 SEGMENT = record(
-    multiplier="i8", marginal="i8", first_cell="i4", end_cell="i4",
-    cut="i4", alive="?", supported="?",
+    multiplier="i8", first_cell="i4", end_cell="i4",
+    first_live="i4", end_live="i4",  # the live segments of its feature before it, and up to it
+    cut="i4", supports="i4",  # where the runs that start here end; zero between uses
 )  # fmt: skip
-BLOCK = record(term="i8", first_leaf="i4", end_leaf="i4", first_run="i4", end_run="i4", died="i4")
+BLOCK = record(
+    first_leaf="i4", end_leaf="i4", first_run="i4", end_run="i4", died="i4",
+    watched="i4",  # one of its leaves, a live one if possible
+)  # fmt: skip
 RUN = record(first_segment="i4", end_segment="i4")
+# The live ones refer to each other, and `source` is their number in the graph. `left` and `right`
+# are windows of `range_maxima.py`: over a segment's cells, or the segments of a slot or a run.
+LIVE_FEATURE = record(
+    first_cell="i4", end_cell="i4", first_slot="i4", end_slot="i4",
+    first_segment="i4", end_segment="i4", first_block="i4", end_block="i4",
+    first_run="i4", end_run="i4",
+    widest="i4", stride="i4",  # the most segments of a slot, and the stride of the table
+)  # fmt: skip
+LIVE_CELL = record(total="i8", worth="i8", share="f8", source="i4")  # worth is before the price
+LIVE_SLOT = record(top="i8", best="i8", source="i4", tree="i4", left="i4", right="i4")
+LIVE_SEGMENT = record(
+    multiplier="i8", marginal="i8", source="i4", slot="i4",
+    first_cell="i4", end_cell="i4", left="i4", right="i4",
+)  # fmt: skip
+LIVE_BLOCK = record(
+    term="i8", greatest="i8",  # its greatest multiplier, less the slot's top and with it
+    rest="i8",  # its best score without the term
+    first_leaf="i4", end_leaf="i4", slot="i4",
+    first_cell="i4", end_cell="i4",  # in the graph, around all that it accepts
+)  # fmt: skip
+LIVE_RUN = record(block="i4", left="i4", right="i4")
 VISIT = record(node="u4", edge="u4")
 # `below` is the first of the edges beneath it, or 0 at a leaf. Under a budget, `paid_edge` is the
 # last edge of its path that raised what a variable costs; such edges are chained by `earlier`.
@@ -168,8 +195,23 @@ class FactorGraph(NamedTuple):
     segments: Records
     blocks: Records
     runs: Records
-    scores: Ints  # per leaf: its gain and the terms of its blocks
     pulls: Floats  # per cell: down and up, at the cut beneath it; zero between uses
+
+
+class Live(NamedTuple):
+    """What is alive at the dual's current node, with no gaps."""
+
+    features: Records
+    cells: Records
+    slots: Records
+    segments: Records
+    blocks: Records
+    runs: Records
+    leaves: Ints  # their numbers in `Reachable`
+    leaves_before: Ints  # by those numbers
+    scores: Ints  # per leaf: its gain and the terms of its blocks
+    votes: Floats  # as `branching.py` has them
+    table: Ints  # of range maxima, for one feature at a time
 
 
 class Scratch(NamedTuple):
@@ -196,6 +238,7 @@ class Workspace(NamedTuple):
     walk: Walk
     reach: Reachable
     graph: FactorGraph
+    live: Live
     scratch: Scratch
     picking: Picking
     branches: Records  # a stack
@@ -221,11 +264,18 @@ def allocate(forest: PackedForest, trees: int, variables: int, sums: int) -> Wor
         room(variables, SPAN), room(trees, TREE), room(leaves, LEAF_RECORD),
         room(splits, SPLIT),
     )  # fmt: skip
+    segments, blocks, of_sets = cuts + splits, 4 * splits, _runs_of_sets(forest)
     graph = FactorGraph(
-        room(variables, FEATURE), room(cells, CELL), room(splits, SLOT),
-        room(cuts + splits, SEGMENT), room(4 * splits, BLOCK),
-        room(3 * splits + _runs_of_sets(forest), RUN), room(leaves, np.int64),
-        np.zeros((cells + 2, 2), np.float32),
+        room(variables, FEATURE), room(cells, CELL), room(splits, SLOT), room(segments, SEGMENT),
+        room(blocks, BLOCK), room(3 * splits + of_sets, RUN), np.zeros((cells + 2, 2), np.float32),
+    )  # fmt: skip
+    stride = 2 * int(np.bincount(forest.cuts["feature"]).max(initial=0)) + 1
+    live = Live(
+        room(variables, LIVE_FEATURE), room(cells, LIVE_CELL), room(splits, LIVE_SLOT),
+        room(segments, LIVE_SEGMENT), room(blocks, LIVE_BLOCK),
+        room(blocks + 2 * of_sets, LIVE_RUN),  # a split also repeats the runs of its parent side
+        room(leaves, np.int32), room(leaves, np.int32), room(leaves + 2, np.int64),
+        room(leaves, np.float64), room(stride * stride.bit_length(), np.int64),
     )  # fmt: skip
     scratch = Scratch(
         room(ranks // 64, np.int64), room(ranks, np.int32), room(splits, np.int32),
@@ -238,9 +288,8 @@ def allocate(forest: PackedForest, trees: int, variables: int, sums: int) -> Wor
         np.zeros((depths, trees), PICK),
     )  # fmt: skip
     branches, trail = room(ranks, BRANCH), room(ranks, BRANCH)
-    return Workspace(
-        np.zeros(1, STATE), walk, reach, graph, scratch, picking, branches, trail, room(sums, GOAL)
-    )
+    state, goals = np.zeros(1, STATE), room(sums, GOAL)
+    return Workspace(state, walk, reach, graph, live, scratch, picking, branches, trail, goals)
 
 
 def _runs_of_sets(forest: PackedForest) -> int:

@@ -10,7 +10,6 @@ from robustsat.jit import innermost, subkernel
 def make_blocks(
     forest: PackedForest, state: Records, reach: Reachable, graph: FactorGraph, scratch: Scratch
 ) -> None:
-    """Also start the dual with no multipliers, so that a leaf's score is its gain."""
     state.blocks = state.runs = state.price = scanned = 0
     for f in range(state.features):
         feature = graph.features[f]
@@ -21,10 +20,8 @@ def make_blocks(
             graph.cells[feature.end_cell].segment = slot.end_segment
             _divide_leaves(forest, state, reach, graph, scratch, slot)
             scanned += reach.trees[slot.tree].end_leaf - reach.trees[slot.tree].first_leaf
-    for leaf in range(state.leaves):
-        graph.scores[leaf] = reach.leaves[leaf].gain
     state.floor = -(2**60 // max(state.slots, 2**12))
-    state.sweep_work = 2 * state.blocks + state.cells + scanned // 16
+    state.size = 2 * state.blocks + state.cells + scanned // 16
     state.work += 4 * state.splits
 
 
@@ -52,7 +49,7 @@ def _divide_leaves(
         enters = position < slot.end_split and split.first_leaf < side.end_leaf
         stop = split.first_leaf if enters else side.end_leaf
         block = graph.blocks[state.blocks]
-        block.first_leaf, block.end_leaf, block.term = leaf, stop, 0
+        block.first_leaf, block.end_leaf, block.watched = leaf, stop, leaf
         block.first_run, block.end_run = side.first_run, side.end_run
         state.blocks += stop > leaf
         leaf = stop

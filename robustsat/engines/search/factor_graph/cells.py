@@ -65,7 +65,7 @@ def _open_feature(state: Records, graph: FactorGraph, span: Records, variable: i
     """Give a variable its first cell, and return the next."""
     feature, cell = graph.features[state.features], state.cells
     feature.variable, feature.first_cell, feature.home = variable, cell, cell
-    feature.splits = feature.term = 0
+    feature.splits = 0
     _reset_cell(graph.cells[cell], state.features, np.nextafter(span.low, -np.inf))
     span.feature, state.features = state.features, state.features + 1
     return cell + 1

@@ -100,7 +100,7 @@ def _make_segments(
         if boundaries[position] > cell:
             segment = graph.segments[state.segments]
             segment.first_cell, segment.end_cell = cell, boundaries[position]
-            segment.multiplier, segment.alive, segment.cut = 0, True, graph.cells[cell].cut
+            segment.multiplier, segment.cut = 0, graph.cells[cell].cut
             state.segments += 1
             cell = boundaries[position]
     slot.end_segment = state.segments
