@@ -18,7 +18,7 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 
-from robustsat.engines.search import decision, forest, nearest
+from robustsat.engines.search import decision, extremes, forest, nearest
 from tests import whole_domain
 from tests.crowd import Crowd
 from tests.explained import check_explanations
@@ -37,6 +37,7 @@ def varied_search(seed):
     with (
         patch.object(forest, "FIRST_PATIENCE", (forest.FIRST_PATIENCE, 0, 2)[seed % 3]),
         patch.object(decision, "SCREEN_SECONDS", (decision.SCREEN_SECONDS, 0)[seed // 3 % 2]),
+        patch.object(extremes, "BULK_SECONDS", (extremes.BULK_SECONDS, 0)[seed // 3 % 2]),
         patch.object(nearest, "STALE", (nearest.STALE, 0)[seed // 6 % 2]),
     ):
         yield

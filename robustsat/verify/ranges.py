@@ -32,7 +32,7 @@ def output_range(
     """The least and greatest output in the ball around one row, or around each row of a table.
 
     A classifier's output is its `predict_proba` for `label`: by default, the second of two classes.
-    `timeout` is seconds for each row, half for each end. The rest is as for `audit`.
+    `timeout` is seconds for each row, which its ends share. The rest is as for `audit`.
     """
     model = load(regressor)
     just_loaded = model is not regressor

@@ -83,7 +83,6 @@ def open_root(task: Task, workspace: Workspace) -> bool:
     elif state.budgeted or state.has_sets or state.goals > 1:
         state.patience = 0  # these regions are no boxes, and several goals have no best leaves
     state.has_nogood = state.uses_dual = False
-    state.root_bound = state.bound
     annealing.start(state, annealing.FIRST_EFFORT)
     _reset_to_root(state, workspace.branches)
     local_search.place(task.forest, state, reach, graph)
@@ -241,7 +240,6 @@ def _tighten(forest: PackedForest, workspace: Workspace) -> int:
         if local_search.succeeds(state) or stalled or is_tight or state.work > stop:
             break
     state.effort -= state.work - started
-    state.root_bound = state.bound if state.depth == 1 else state.root_bound
     if not local_search.succeeds(state):
         _look_around(forest, state, reach, graph)
     return FOUND if local_search.succeeds(state) else OPEN

@@ -29,9 +29,10 @@ class Driver:
         witnesses: Floats,
         limits: Limits,
         ruled_out: Floats | None = None,
+        workspace: str = "main",
     ) -> None:
         centres, costs = region.centres, region.space.costs
-        self.prepared = prepared
+        self.prepared, self._workspace = prepared, workspace
         self.log = new_log(prepared.forest, prepared.sums, limits.proof)
         if not centres.flags.carray:  # the kernel has one signature
             centres = centres.copy()
@@ -46,9 +47,8 @@ class Driver:
         """Each job gets about this much time. Returns the position of the next one."""
         prepared, batch = self.prepared, JobBatch(jobs, *self._shared)
         work = int(min(seconds * WORK_PER_SECOND, WORK_PER_CALL))
-        return kernel.run(
-            mode, prepared.forest, table.arrays, prepared.workspace, batch, first, work
-        )
+        workspace = prepared.workspace(self._workspace)
+        return kernel.run(mode, prepared.forest, table.arrays, workspace, batch, first, work)
 
     def in_bulk(
         self, mode: int, table: GoalTable, jobs: Records, seconds: float, deadline: Deadline
@@ -62,10 +62,13 @@ class Driver:
 
 
 class Candidates:
-    """Stops at each point that may reach one job's goals. If it ends, no other needs a look."""
+    """Stops at each point that may reach one job's goals. If it ends, no other needs a look.
+
+    After `OutOfTime`, it can go on with a later `deadline`.
+    """
 
     def __init__(self, driver: Driver, table: GoalTable, job: Records, deadline: Deadline) -> None:
-        self._driver, self._table, self._deadline = driver, table, deadline
+        self._driver, self._table, self.deadline = driver, table, deadline
         self._jobs, self._mode = np.array([job]), kernel.DECIDE
         self.job = self._jobs[0]
         self.log: list[Ints] = []
@@ -81,7 +84,7 @@ class Candidates:
     def __iter__(self) -> Iterator[None]:
         logged = 0
         while self._mode == kernel.DECIDE or self.job["outcome"] != CLOSED:
-            self._driver.call(self._mode, self._table, self._jobs, 0, self._deadline.check() / 2)
+            self._driver.call(self._mode, self._table, self._jobs, 0, self.deadline.check() / 2)
             self._mode = kernel.RESUME
             self.log.append(self._driver.log[: self.job["end"]].copy())
             if (logged := logged + self.log[-1].nbytes) > MAX_LOG_BYTES:

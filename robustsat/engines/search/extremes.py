@@ -39,28 +39,32 @@ def find_extremes(prepared: Prepared, variables: Records, query: Query, limits: 
         seconds = min(BULK_SECONDS, limits.seconds / 8)
         for done in driver.in_bulk(kernel.MAXIMISE, table, jobs, seconds, never):
             _keep_best(query, results.witnesses, done, listed[: done["end"][-1]])
-    for row, deadline in _open_ends(query, jobs, limits):
-        with suppress(OutOfTime):
-            part, best = query.at([row]), results.witnesses[row]
-            driver = Driver(prepared, variables, part.region, z := np.empty((1, width)), limits)
-            _improve(driver, part, table, jobs[row].copy(), z, best, deadline)
-            jobs["outcome"][row] = CLOSED
+
+    def start(row: int, workspace: str) -> _Ascent:
+        part, z = query.at([row]), np.empty((1, width))
+        driver = Driver(prepared, variables, part.region, z, limits, workspace=workspace)
+        return _Ascent(driver, part, table, jobs[row], z, results.witnesses[row], never)
+
+    for (row, *others), pool in _open_ends(query, jobs, limits):
+        first = start(row, "main")
+        first.go_on(Deadline(limits, pool.left() / (1 + len(others))))
+        for done, other in enumerate(others):
+            start(other, "spare").go_on(Deadline(limits, pool.left() / (len(others) - done)))
+        first.go_on(pool)
     values = query.objective.values(query, results.witnesses)
     results.status[:], results.finish[:] = VULNERABLE, MINIMAL
     lower = np.where(jobs["outcome"] == CLOSED, values, -np.inf)
     return results._replace(bounds=np.column_stack([lower, values]))
 
 
-def _open_ends(query: Query, jobs: Records, limits: Limits) -> Iterator[tuple[int, Deadline]]:
-    """Neighbours with one centre pool their time. The end that looks easier goes first."""
+def _open_ends(query: Query, jobs: Records, limits: Limits) -> Iterator[tuple[list[int], Deadline]]:
+    """Neighbours with one centre pool their time."""
     is_open = jobs["outcome"] != CLOSED
     rows = range(len(jobs) if is_open.any() else 0)
     for _, group in groupby(rows, lambda row: query.region.centres[row].tobytes()):
         ends = list(group)
-        pool = Deadline(limits, len(ends) * limits.seconds)
-        waiting = sorted((row for row in ends if is_open[row]), key=jobs["excess"].item)
-        for done, row in enumerate(waiting):
-            yield row, Deadline(limits, pool.left() / (len(waiting) - done))
+        if waiting := [row for row in ends if is_open[row]]:
+            yield waiting, Deadline(limits, len(ends) * limits.seconds)
 
 
 def _keep_best(query: Query, witnesses: Floats, jobs: Records, found: Floats) -> None:
@@ -74,27 +78,35 @@ def _keep_best(query: Query, witnesses: Floats, jobs: Records, found: Floats) ->
     witnesses[owners[best[inside[best]]]] = found[best[inside[best]]]
 
 
-def _improve(
-    driver: Driver, query: Query, table: GoalTable, job: Records, z: Floats, best: Floats,
-    deadline: Deadline,
-) -> None:  # fmt: skip
-    """Raise the goal of a query's one row past each better point, which replaces `best`.
+class _Ascent:
+    """Raises the goal of a query's one row past each better point, which replaces `best`.
 
-    The driver writes its candidates to z.
+    The driver writes its candidates to z. The job is closed once no better point is left.
     """
-    rising, (fixed_point,) = bool(job["case"]), driver.prepared.fixed_points
 
-    def need_beyond(output: Floats) -> int:
-        return np.asarray(fixed_point.output_margin(output, rising).need).item()
+    def __init__(
+        self, driver: Driver, query: Query, table: GoalTable, job: Records, z: Floats, best: Floats,
+        deadline: Deadline,
+    ) -> None:  # fmt: skip
+        self._query, self._job, self._z, self._best = query, job, z, best
+        self._rising, (self._fixed_point,) = bool(job["case"]), driver.prepared.fixed_points
+        self._candidates = Candidates(driver, table, job, deadline)
+        # With so wide a band no total is sure, and tidying gives up none of it.
+        self._candidates.job["row"], self._candidates.job["band"] = 0, 2**61
+        self._set_record(*query.decide(best[None]))
 
-    (record,) = query.decide(best[None])
-    # With so wide a band no total is sure, and tidying gives up none of it.
-    job["row"], job["need"], job["band"] = 0, need_beyond(record), 2**61
-    candidates = Candidates(driver, table, job, deadline)
-    for _ in candidates:
-        if query.region.contain(z)[0]:
-            candidates.reject()
-            (output,) = query.decide(z)
-            if output > record if rising else output < record:
-                best[:], record = z[0], output
-                candidates.job["need"] = need_beyond(record)
+    def go_on(self, deadline: Deadline) -> None:
+        self._candidates.deadline = deadline
+        with suppress(OutOfTime):
+            for _ in self._candidates:
+                if self._query.region.contain(self._z)[0]:
+                    self._candidates.reject()
+                    (output,) = self._query.decide(self._z)
+                    if output > self._record if self._rising else output < self._record:
+                        self._best[:] = self._z[0]
+                        self._set_record(output)
+            self._job["outcome"] = CLOSED
+
+    def _set_record(self, output: Floats) -> None:
+        margin = self._fixed_point.output_margin(output, self._rising)
+        self._record, self._candidates.job["need"] = output, np.asarray(margin.need).item()

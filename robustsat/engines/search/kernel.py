@@ -301,7 +301,6 @@ def _maximise(task: Task, workspace: Workspace, batch: JobBatch, job: Records, s
         if end > start and state.work > state.work_limit:
             break
         job.outcome = advance(task, workspace)
-    job.excess = max(state.root_bound - best, 0)
     for position in range(start, end):
         witness.tidy_listed(task, workspace, x, batch.witnesses[position], batch.witnesses[-1])
     return end

@@ -44,13 +44,11 @@ class Prepared:
             kept["prepared"] = cls(models, space)
         return kept["prepared"]
 
-    @property
-    def workspace(self) -> Workspace:
-        """This thread's working memory."""
-        if not hasattr(self._local, "workspace"):
-            sizes = self.trees, self._variables, self.sums
-            self._local.workspace = allocate(self.forest, *sizes)
-        return self._local.workspace
+    def workspace(self, name: str) -> Workspace:
+        """This thread's working memory. A search can wait under one name while another runs."""
+        if name not in (kept := vars(self._local)):
+            kept[name] = allocate(self.forest, self.trees, self._variables, self.sums)
+        return kept[name]
 
     def table(self, cases: Cases) -> GoalTable:
         if (table := self._tables.get(cases)) is None:

@@ -50,7 +50,7 @@ STATE = record(
     patience="f8",  # how many more nodes may be bounded without the dual
     counts_moves="?",  # first moves bound the nodes
     annealings="i8", effort="i8",  # how many so far, and the work of the bound before the next
-    random="u8", root_bound="i8",
+    random="u8",
     maximising="?", has_sets="?", uses_dual="?", has_nogood="?",
     logged="i8", first_logged="i8",  # rows of the proof log in use, and before this job
     total="i8", spent="f8",  # of the incumbent

@@ -12,7 +12,8 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier, Rando
 from xgboost import XGBClassifier
 
 import robustsat as rs
-from robustsat.engines.search import decision, driver, engine, forest, nearest, prepared
+from robustsat.engines.interface import OutOfTime
+from robustsat.engines.search import decision, driver, engine, extremes, forest, nearest, prepared
 
 FEATURES, LEVELS = 9, 3
 GRID = np.array(list(itertools.product(range(LEVELS), repeat=FEATURES)), dtype=float)
@@ -96,6 +97,32 @@ def test_ranges(threat):
     outputs = [predicted[distances(x, threat.norm) <= threat.radius] for x in X[:15]]
     assert found.low.tolist() == [values.min() for values in outputs]
     assert found.high.tolist() == [values.max() for values in outputs]
+
+
+@pytest.mark.parametrize("threat", THREATS, ids=lambda threat: threat.norm)
+@pytest.mark.parametrize("calls", [0, 1, 4])
+def test_an_end_that_waits_for_the_other_goes_on_where_it_stopped(threat, calls, monkeypatch):
+    go_on, waited = extremes._Ascent.go_on, []
+
+    class Brief:
+        left = calls
+
+        def check(self):
+            if not self.left:
+                waited.append(self)
+                raise OutOfTime
+            self.left -= 1
+            return 0.0
+
+    def first_turn_is_brief(ascent, deadline):
+        is_first = ascent._candidates._driver._workspace == "main" and not hasattr(ascent, "began")
+        ascent.began = True
+        go_on(ascent, Brief() if is_first else deadline)
+
+    monkeypatch.setattr(extremes, "BULK_SECONDS", 0)
+    monkeypatch.setattr(extremes._Ascent, "go_on", first_turn_is_brief)
+    test_ranges(threat)
+    assert waited
 
 
 @pytest.mark.parametrize("forks", [0, 3, 10**6])
