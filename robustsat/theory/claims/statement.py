@@ -57,8 +57,8 @@ class Proposition:
             sizes=parts[0].sizes if len(parts) == 1 else (),
             scope=parts[0].scope if len(parts) == 1 else "",
             tighten=options.tighten,
-            counterexample=refuted.counterexample if refuted else None,
-            failed=refuted.failed if refuted else None,
+            counterexample=None if refuted is None else refuted.counterexample,
+            failed=None if refuted is None else refuted.failed,
             note=self._note(as_printed, refuted),
             parts=parts,
             fallbacks=parts[0].fallbacks if len(parts) == 1 else (),
@@ -74,7 +74,7 @@ class Proposition:
             if not self.claims:
                 others = " and ".join(statement.id for statement in self.rests_on)
                 note += f"\nThis entry runs no check of its own, only those of {others}."
-            if refuted:
+            if refuted is not None:
                 note += f"\nWhat is refuted is the step '{refuted.claim}', not the statement."
             return note
         if as_printed and self.printed:
