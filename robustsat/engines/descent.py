@@ -20,11 +20,12 @@ from robustsat.engines.interface import (
     OutOfTime,
     Results,
 )
-from robustsat.query import Query
+from robustsat.query import Distance, Query
 from robustsat.query.objectives import MOST_DOUBLINGS
 from robustsat.spec.balls import Balls
 
 PROBES_IN_BULK = 20  # each gets this part of a row's time, before the row goes on alone
+FOR_LOWER_BOUND = 0.15  # the last part of a row's time, if its radius is still open
 
 
 def minimise(
@@ -52,7 +53,10 @@ def minimise(
         seconds = max(limits.seconds - descent.spent[row], limits.seconds / 2)
         # Time may run out, so a row without a witness first looks for any at all.
         first_step = 0 if results.status[row] == VULNERABLE else MOST_DOUBLINGS
-        descent.run(np.array([row]), seconds, seconds, first_step)
+        kept = FOR_LOWER_BOUND if isinstance(query.objective, Distance) and seconds < np.inf else 0
+        descent.run(np.array([row]), (1 - kept) * seconds, seconds, first_step)
+        if kept:
+            descent.raise_lower(np.array([row]), kept * seconds)
     return results
 
 
@@ -80,14 +84,30 @@ class _Descent:
                 if not len(rows := rows[self._lower[rows] < self._upper[rows]]):
                     return
                 left, started = deadline.check() if step > first_step else seconds, time.monotonic()
-                goes_on = self._probe(rows, step, min(self._brief, left), min(closing, left))
+                part = self._query.at(rows)
+                assert part.objective is not None
+                probes = part.objective.probes(part, self._floor[rows], self._upper[rows], step)
+                goes_on = self._probe(
+                    rows, part, probes, min(self._brief, left), min(closing, left)
+                )
                 self.spent[rows] += (time.monotonic() - started) / len(rows)
                 rows = rows[goes_on]
 
-    def _probe(self, rows: Ints, step: int, brief: float, closing: float) -> Bools:
-        part, results, upper = self._query.at(rows), self._results, self._upper[rows]
+    def raise_lower(self, row: Ints, seconds: float) -> None:
+        """A refutation that runs out of time proves nothing, so settle for smaller balls."""
+        deadline, part = Deadline(self._limits, seconds), self._query.at(row)
+        with suppress(OutOfTime):
+            while (lower := self._lower[row]) < (upper := self._upper[row]):
+                left = deadline.check()
+                self._probe(row, part, Distance().somewhat_above(part, lower, upper), left, left)
+                if lower == self._lower[row] and upper == self._upper[row]:
+                    return
+
+    def _probe(
+        self, rows: Ints, part: Query, probes: Floats, brief: float, closing: float
+    ) -> Bools:
+        results, upper = self._results, self._upper[rows]
         assert part.objective is not None
-        probes = part.objective.probes(part, self._floor[rows], upper, step)
         has_witness = results.status[rows] == VULNERABLE
         # A witness may be further off than any float, and must not be asked for again.
         probes[has_witness & (probes == np.inf)] = np.finfo(float).max

@@ -44,6 +44,12 @@ class Distance:
         wider = np.maximum(wider, lower) if step < MOST_DOUBLINGS else upper
         return np.where(upper < np.inf, inside, wider)
 
+    def somewhat_above(self, query: Query, lower: Floats, upper: Floats) -> Floats:
+        """A small step into the bracket, since the work of a refutation grows steeply."""
+        with np.errstate(over="ignore", under="ignore"):
+            step = np.minimum((upper - lower) / 4, np.where(lower > 0, 0.4 * lower, np.inf))
+            return lower + (np.floor(step) if _are_counts(query) else step)
+
     def after(self, query: Query, limits: Floats) -> Floats:
         with np.errstate(over="ignore", under="ignore"):
             return limits + 1 if _are_counts(query) else np.nextafter(limits, np.inf)

@@ -107,7 +107,7 @@ def test_a_domain_is_read_from_a_table_and_amended():
 def test_out_of_time_the_best_change_and_a_lower_bound_enclose_the_cheapest():
     rng = np.random.default_rng(0)
     X = rng.random((1500, 12))
-    model = rs.load(RandomForestClassifier(60, random_state=0).fit(X, X.sum(axis=1) > 6))
+    model = rs.load(RandomForestClassifier(200, random_state=0).fit(X, X.sum(axis=1) > 6))
     threat, x = rs.L1(1, weights=rng.integers(1, 5, 12)), np.full(12, 0.2)
     rs.radius(model, x, threat, timeout=0.01)  # it may compile
     found = rs.radius(model, x, threat, into=True, timeout=0.3)

@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeRegressor
 import robustsat as rs
 from robustsat.engines.descent import minimise
 from robustsat.engines.interface import Limits, Results, Status
+from robustsat.engines.search.engine import SearchEngine
 from robustsat.query import Distance, Extreme, Outside, Query
 from robustsat.spec.balls import Balls
 from robustsat.spec.space import Space
@@ -52,6 +53,23 @@ def test_bounds_are_sound_when_time_runs_out(model, engine, timeout):
     found = rs.radius(model, X[:4], "l1", timeout=timeout, engine=engine)
     assert (found.lower <= exact).all() and (exact <= found.upper).all()
     assert (np.isnan(found.counterexample).all(axis=1) == np.isinf(found.upper)).all()
+
+
+@pytest.mark.parametrize("norm", NORMS)
+def test_a_radius_that_stays_open_gets_a_lower_bound_from_its_time(model, norm, monkeypatch):
+    exact, solve = rs.radius(model, X[1], norm).upper, SearchEngine.solve
+
+    def hard_near_the_answer(engine, query, limits):
+        if query.objective is None:
+            ball = query.region
+            size = ball.radii.item() if ball.space.costs else (ball.top - ball.centres).max()
+            if exact / 20 < size < exact and (size > 0.7 * exact or limits.seconds < 1):
+                return Results.unknown(query)
+        return solve(engine, query, limits)
+
+    monkeypatch.setattr(SearchEngine, "solve", hard_near_the_answer)
+    found = rs.radius(model, X[1], norm, timeout=1000, engine="search")
+    assert exact / 2 <= found.lower <= exact <= found.upper
 
 
 def test_an_unfinished_range_is_infinite_and_never_too_narrow():

@@ -1,7 +1,7 @@
 """Simulated annealing, for points that no climb finds. It is a heuristic: it proves nothing.
 
 Each feature in turn goes to a random cell that is nearly its best. A budget is a penalty, whose
-price follows what the point spends.
+price rises while the point spends too much, or gains more than it needs.
 """
 
 import numpy as np
@@ -22,7 +22,7 @@ _SEED = 0x1E3779B97F4A7C15
 _SWEEPS = 20  # the n-th annealing gets n times the work of so many sweeps
 _WAIT = 3  # and the bound then gets n times this multiple of that work
 _HOTTEST, _COOLING = 0.5, 0.2  # of a tree's typical spread; and the last heat over the first
-_PRICE_STEP, _HIGHEST_PRICE = 1.1, 2.0**62
+_PRICE_STEP, _PRICE_LEAP, _HIGHEST_PRICE = 1.1, 1.5, 2.0**62
 
 
 @subkernel
@@ -33,29 +33,41 @@ def start(state: Records, effort: int) -> None:
 
 @subkernel
 def anneal(forest: PackedForest, state: Records, reach: Reachable, graph: FactorGraph) -> None:
-    """Cool down from the incumbent, and end at the best point in the ball that was met."""
+    """Cool down from the incumbent, and end at the best point in the ball that was met.
+
+    Of points whose total is enough, the best is the cheapest.
+    """
     state.annealings += 1
     work = min(_SWEEPS * state.annealings * state.size, WORK_PER_PHASE // 8)
     state.effort = _WAIT * state.annealings * work
     spread, started, best = _typical_spread(state, reach), state.work, DEAD
+    enough, least = max(state.sure, state.accept), np.inf
     price = max(float(state.price), spread) * state.budgeted
     while state.work < started + work:
         heat = spread * _HOTTEST * _COOLING ** ((state.work - started) / work)
         for f in range(state.features):
-            if state.spent <= state.accept_share and state.total > best:
-                best = state.total
+            total = min(state.total, enough)
+            is_better = total > best or (total == enough and state.spent < least)
+            if is_better and state.spent <= state.accept_share:
+                best, least = total, state.spent
                 for feature in graph.features[: state.features]:
                     feature.kept = feature.at
             local_search.weigh_moves(forest, state, reach, graph, f)
             cell = _draw(state, graph.features[f], graph.cells, price, heat)
             if cell != graph.features[f].at:
                 local_search.move(forest, state, reach, graph, f, cell)
-        factor = _PRICE_STEP if state.spent > SHARE_LIMIT else 1 / _PRICE_STEP
-        price = min(price * factor, _HIGHEST_PRICE)
+        price = min(price * _price_factor(state, enough), _HIGHEST_PRICE)
         state.work += 1 + (state.cells + state.slots) // 2
     for feature in graph.features[: state.features]:
         feature.at = feature.kept if best > DEAD else feature.home
     local_search.place(forest, state, reach, graph)
+
+
+@subkernel
+def _price_factor(state: Records, enough: int) -> float:
+    if state.spent > SHARE_LIMIT:
+        return min(max(state.spent, _PRICE_STEP), 2.0)
+    return _PRICE_LEAP if state.total >= enough else 1 / _PRICE_STEP
 
 
 @subkernel

@@ -19,7 +19,7 @@ from robustsat.query.violations import NEVER
 from robustsat.spec.balls import Balls
 from robustsat.spec.space import Space
 
-BRIEF_SECONDS = 0.04  # a probe that needs longer costs nearly as much as the last refutation
+BRIEF_SECONDS = 0.02  # a probe that needs longer costs nearly as much as the last refutation
 
 
 class SearchEngine:
