@@ -153,7 +153,7 @@ class Job:
         labels = None if chunk.y is None else chunk.y[pending]
         try:
             for batch in self.auditor.stream(rows.at(pending), labels):
-                points = self.auditor.columns.encode(batch.counterexamples).values
+                points = self.auditor.columns.encode_found(batch.counterexamples)
                 decided = Decided(chunk.start + pending[batch.rows], batch.status, points)
                 if self.proofs:  # first, so that no journalled row lacks its proof
                     self.proofs.save(batch, decided.rows)

@@ -43,8 +43,9 @@ def writing_rows(path: Path, question: dict[str, Any]) -> Iterator[IO[bytes]]:
 def lines_of(part: Part, proofs: Iterator[bytes]) -> Iterator[bytes]:
     """`proofs` has one for each robust row."""
     audit = part.audit
-    before, after = audit.rows.values[audit.vulnerable_rows], audit.columns.encode(audit.points)
-    details = {ROBUST: proofs, VULNERABLE: _changes(audit.columns, before, after.values)}
+    before = audit.rows.values[audit.vulnerable_rows]
+    after = audit.columns.encode_found(audit.points)
+    details = {ROBUST: proofs, VULNERABLE: _changes(audit.columns, before, after)}
     for row, status in zip(part.rows.tolist(), audit.status.tolist(), strict=True):
         detail = next(details[status]) if status in details else b"null"
         yield b"%d %b %b\n" % (row, _WORDS[status], detail)

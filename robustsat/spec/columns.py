@@ -174,6 +174,16 @@ class Columns:
 
     def encode(self, X: Any) -> Rows:
         """Check a table of rows, and match its named columns by name."""
+        rows = self._encode(X)
+        if len(self._long_integers):
+            self._refuse_double_rounding(rows.values)
+        return rows
+
+    def encode_found(self, points: Any) -> Floats:
+        """The same for points that `decode` gave, which no rounding has touched."""
+        return self._encode(points).values
+
+    def _encode(self, X: Any) -> Rows:
         raw = self._as_array(self.select(X))
         if raw.ndim == 1 and raw.size == 0:
             raw = raw.reshape(0, len(self))
@@ -183,8 +193,6 @@ class Columns:
             raise InputError(f"got {raw.shape[1]} features; the model expects {len(self)}")
         values = self._as_floats(raw)
         self.check_range(values)
-        if len(self._long_integers):
-            self._refuse_double_rounding(values)
         return Rows(values, raw if self.categories else values)
 
     @cached_property

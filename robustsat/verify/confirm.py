@@ -26,7 +26,7 @@ def records_to_json(ruling: Ruling) -> list[list[Any]]:
     if ruling.counterexample is None:
         raise InputError(f"got a ruling of {ruling.verdict!r}; expected one with a counterexample")
     columns = ruling.assertion.columns
-    return [row_to_json(row, columns) for row in columns.encode(ruling.counterexample).values]
+    return [row_to_json(row, columns) for row in columns.encode_found(ruling.counterexample)]
 
 
 def confirm_violation(assertion: Assertion, data: Any) -> Ruling:

@@ -30,7 +30,7 @@ class BeforeAndAfter:
 
     @cached_property
     def _encoded(self) -> Floats:
-        return self.columns.encode(self.points).values
+        return self.columns.encode_found(self.points)
 
     @cached_property
     def _moves(self) -> Bools:

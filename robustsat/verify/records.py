@@ -34,7 +34,7 @@ def for_predict(assertion: Assertion, records: np.ndarray | None) -> Any:
 
 def differences(columns: Columns, records: np.ndarray) -> list[int]:
     """The columns in which the first record differs from the last."""
-    values = columns.encode(records).values
+    values = columns.encode_found(records)
     return list(np.flatnonzero(moved(values[0], values[-1])).tolist())
 
 

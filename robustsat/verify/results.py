@@ -250,7 +250,7 @@ def changes_between(columns: Columns, x: np.ndarray, z: np.ndarray | None) -> Ch
     """The features in which a counterexample differs from its row, both in the user's terms."""
     if z is None:
         return {}
-    before, after = columns.encode_point(x).values[0], columns.encode_point(z).values[0]
+    before, after = columns.encode_point(x).values[0], columns.encode_found(z[None])[0]
     was, now = x.tolist(), z.tolist()
     moves = np.flatnonzero(moved(before, after)).tolist()
     return {columns.name(column): (was[column], now[column]) for column in moves}

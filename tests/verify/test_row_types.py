@@ -182,6 +182,15 @@ def test_an_integer_that_would_round_twice_is_refused(as_table):
     assert rs.certify(tree, further, rs.Linf(0), y=tree.predict(further)[0])
 
 
+def test_a_counterexample_on_such_a_tie_is_shown():
+    X = np.array([[2**60], [2**60 + 2**38]])
+    tree = DecisionTreeClassifier().fit(X, [0, 1])
+    found = rs.radius(tree, X[:1])
+    assert found.counterexample.item() == 2**60 + 3 * 2**36
+    assert found.to_frame()["prediction_after"].tolist() == tree.predict(found.attacks()) == [1]
+    assert rs.certify(tree, X[0], rs.Linf(found.upper.item())).changes
+
+
 def test_a_stream_keeps_its_type_while_the_auditor_takes_another():
     model = rs.load(DecisionTreeClassifier().fit([[0], [1]], [0, 1]))
     X = np.array([[1.0], [0.25]])

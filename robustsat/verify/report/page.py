@@ -122,7 +122,7 @@ def _classes(findings: Findings) -> list[GatedGroup]:
 
 def _outcome(subject: Subject, example: Example) -> str:
     """The predictions before and after an attack."""
-    points = subject.space.columns.encode(np.stack([example.x, example.counterexample])).values
+    points = subject.space.columns.encode_found(np.stack([example.x, example.counterexample]))
 
     def of(model: Model) -> str:
         with numpy_only():

@@ -93,7 +93,7 @@ class Tally:
     def add(self, audit: AuditResult, rows: Ints, ids: np.ndarray | None = None) -> Bools:
         """Count the rows at these positions. Returns which features each counterexample moves."""
         vulnerable = audit.vulnerable_rows
-        moves = moved(audit.rows.values[vulnerable], audit.columns.encode(audit.points).values)
+        moves = moved(audit.rows.values[vulnerable], audit.columns.encode_found(audit.points))
         sizes = moves.sum(axis=1)
         attacked = np.flatnonzero(sizes)
         self._by_status += np.bincount(audit.status, minlength=len(Status))
