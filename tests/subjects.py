@@ -451,6 +451,12 @@ def other_schema(family, rng, typed):
     """Two models with different columns and categories, asked about the columns of both."""
     subject = fitted(partial(zoo_pairs.pair, family), rng, typed)
     model, target = subject.model.pair
+    as_number = any(
+        "grade" in m.columns.names and not m.columns.categories for m in (model, target)
+    )
+    if as_number and subject.columns_of("int"):
+        # Beside integers, scikit-learn reads a missing category as -2**63, and audits refuse that.
+        return other_schema(family, rng, typed)
     return subject._replace(model=model, target=target)
 
 

@@ -295,12 +295,19 @@ class Columns:
                              "expected dense rows")  # fmt: skip
         if type(X).__name__ == "MaskedArray":  # importing numpy.ma would slow every start
             X = X.astype(object).filled(np.nan)
+        # Among integer columns, NumPy's view of a frame turns a missing category into a number.
+        is_pandas = hasattr(X, "iloc")
+        if is_pandas and self.categories:
+            return X.to_numpy(object)
         try:
             array = np.asarray(X, dtype=object if self.categories else None)
         except ValueError as error:
             raise InputError(f"got ragged rows; expected {len(self)} features in each") from error
         if array.ndim == 0:
             raise InputError(f"got a {type(X).__name__}; expected rows of {len(self)} features")
+        if is_pandas and array.dtype.kind in "biu" and X.isna().any(axis=None):
+            raise InputError("got a categorical column with a missing value, which the model would "
+                             "read as some integer; expected floats, as from astype")  # fmt: skip
         return array
 
     def _as_floats(self, raw: np.ndarray) -> Floats:

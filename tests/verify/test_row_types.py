@@ -4,6 +4,7 @@ import json
 import pickle
 from dataclasses import replace
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -189,6 +190,17 @@ def test_a_counterexample_on_such_a_tie_is_shown():
     assert found.counterexample.item() == 2**60 + 3 * 2**36
     assert found.to_frame()["prediction_after"].tolist() == tree.predict(found.attacks()) == [1]
     assert rs.certify(tree, X[0], rs.Linf(found.upper.item())).changes
+
+
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")
+def test_a_missing_category_among_integer_columns_stays_missing():
+    X = pd.DataFrame({"grade": pd.Categorical([1, 2, None] * 30), "n": 0})
+    y = X["grade"].isna()
+    model = lightgbm.LGBMClassifier(min_data_per_group=1, verbose=-1).fit(X, y)
+    found = rs.audit(model, X[:3], rs.Linf(0))
+    assert np.isnan(found.rows.values[:, 0]).tolist() == [False, False, True]
+    with pytest.raises(rs.InputError, match="categorical column with a missing value"):
+        rs.audit(DecisionTreeClassifier().fit(X.astype(float), y), X[:3], rs.Linf(0))
 
 
 def test_a_stream_keeps_its_type_while_the_auditor_takes_another():

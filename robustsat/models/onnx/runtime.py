@@ -31,7 +31,7 @@ class OnnxRunner:
 
     def run(self, output: str, table: Any) -> np.ndarray:
         """A graph that fixes its number of rows gets the last ones repeated."""
-        rows = np.asarray(table, object if hasattr(table, "iloc") else None)
+        rows = table.to_numpy(object) if hasattr(table, "iloc") else np.asarray(table)
         if not self._batch:
             return self._run(output, rows)
         places = np.arange(math.ceil(len(rows) / self._batch) * self._batch)
