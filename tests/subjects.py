@@ -443,6 +443,9 @@ def retrained(make, rng):
     options = pick(
         rng, [{}, {"task": 3}, {"data": zoo_boosters.frame}, {"data": zoo_boosters.gaps}]
     )
+    has_names = make is not zoo_boosters.xgb or zoo_boosters.XGBOOST_VERSION >= (3, 1)
+    if options.get("data") is zoo_boosters.frame and not has_names:
+        options = {}  # it would be refused
     fits = [partial(make, n_estimators=rounds, **options) for rounds in (3, 4)]
     return against(fitted(fits[0], copy.deepcopy(rng)), fitted(fits[1], rng))
 

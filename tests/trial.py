@@ -203,7 +203,8 @@ class Trial:
 
     def check_audit(self, audit, way):
         assert audit.attacking.tolist() == list(map(self._attacks, range(len(self.rows))))
-        assert audit.verdicts == self.audited, f"{audit.verdicts} are not {self.audited}"
+        for row, (found, expected) in enumerate(zip(audit.verdicts, self.audited, strict=True)):
+            assert found == expected, f"row {row} is {found}, and brute force says {expected}"
         for row, point in zip(audit.vulnerable_rows.tolist(), audit.points.tolist(), strict=True):
             self._check_counterexample(row, point, self.ball)
         self.count("verdicts", way)
