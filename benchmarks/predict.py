@@ -1,11 +1,11 @@
 """`predict` on a loaded model, against the faster of the library's own and Veritas's.
 
-Veritas's evaluator returns raw sums.
+Ours is timed in compiled code, to which a model turns at its first audit, or once NumPy has cost it
+as much as loading Numba would. Veritas's evaluator returns raw sums.
 """
 
 from collections.abc import Callable, Iterator
 
-import numba  # noqa: F401  (part of the warm-up: until it is loaded, small jobs run in NumPy)
 import numpy as np
 
 from benchmarks import workloads
@@ -28,6 +28,7 @@ BATCH = 5000
 
 def run(bench: Bench) -> Iterator[Result]:
     for case in cases(bench, [Workload(recipe, None, CALLS) for recipe in RECIPES]):
+        case.fitted.model.evaluator.use_kernel()
         yield contest(bench, case, "one row per call", list(case.X[:, None]))
         batch = np.resize(case.fitted.X, (bench.rows(BATCH), case.X.shape[1]))
         yield contest(bench, case, "one batch", [batch])
