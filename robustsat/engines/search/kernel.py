@@ -88,6 +88,15 @@ def run(
     first: int, work_per_job: int,
 ) -> int:  # fmt: skip
     """Do the jobs from `first` on, and return the next position. One that takes long stays open."""
+    return _do_jobs(mode, forest, table, workspace, batch, first, work_per_job)
+
+
+@subkernel
+def _do_jobs(
+    mode: int, forest: PackedForest, table: GoalArrays, workspace: Workspace, batch: JobBatch,
+    first: int, work_per_job: int,
+) -> int:  # fmt: skip
+    """Apart from `run`, where counting references would cost more than an easy job does."""
     state, listed = workspace.state[0], 0
     state.work = state.logged = 0
     state.walked = -1
