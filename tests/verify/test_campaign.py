@@ -70,7 +70,7 @@ def test_a_ball_that_is_one_float_short_is_caught(monkeypatch):
 
     monkeypatch.setattr(Space, "box", short_box)
     found = (f for seed in range(20) for f in failures("sklearn-tree", seed, Counter(), ["linf"]))
-    assert any("are not" in failure for failure in found)
+    assert any("brute force says" in failure for failure in found)
 
 
 def test_the_oracle_finds_the_cut_that_a_cast_moves():
