@@ -71,7 +71,9 @@ def grouped(rows: Iterable[Row], key: Callable[[Row], str]) -> dict[str, list[Ro
 
 
 def _distinct(rows: Iterable[Row], field: str) -> str:
-    return ", ".join(dict.fromkeys(getattr(row, field) for row in rows))
+    """Each name once. A row that no peer solves names them all."""
+    names = (name for row in rows for name in getattr(row, field).split(" and "))
+    return ", ".join(dict.fromkeys(names))
 
 
 def topic_tables(rows: Sequence[Row]) -> str:
