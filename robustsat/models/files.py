@@ -156,7 +156,8 @@ def _convert(stored: Any) -> Concept | Ensemble:
 def _read_cbm(contents: bytes) -> Any:
     catboost = require("catboost", "catboost")
     try:
-        return catboost.CatBoost().load_model(blob=contents)
+        # Given a `blob`, CatBoost trusts the sizes in it, and reads past the end of a short file.
+        return catboost.CatBoost().load_model(stream=io.BytesIO(contents))
     except catboost.CatBoostError as error:
         raise InputError(f"CatBoost cannot read it: {error!s:.200}") from error
 

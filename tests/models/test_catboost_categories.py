@@ -227,11 +227,13 @@ def test_the_command_reads_a_binary_file_and_names_in_a_table(model, tmp_path):
     assert "#unnamed" not in written
 
 
-def test_a_damaged_binary_file_is_named(model, tmp_path):
+def test_a_binary_file_that_is_cut_short_anywhere_is_named(model, tmp_path):
     model.save_model(path := tmp_path / "model.cbm")
-    path.write_bytes(path.read_bytes()[:999])
-    with pytest.raises(rs.InputError, match="CatBoost cannot read it"):
-        rs.load(path)
+    whole = path.read_bytes()
+    for length in np.linspace(4, len(whole) - 1, 200, dtype=int):
+        path.write_bytes(whole[:length])
+        with pytest.raises(rs.InputError, match="CatBoost cannot read it"):
+            rs.load(path)
 
 
 def test_what_the_export_loses_is_refused(model):
